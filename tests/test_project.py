@@ -21,7 +21,8 @@ MAY_IMPORT = {
     "debugging": {"core", "envs", "algorithms"},
     "experiments": {"core", "envs", "algorithms"},
     "plots": {"core"},
-    "checks": {"core", "algorithms", "debugging", "experiments"},
+    "minimal": set(),
+    "checks": {"core", "envs", "minimal", "algorithms", "debugging", "experiments"},
     "classroom": {"core", "checks"},
     "explore": {"core", "envs", "algorithms", "plots", "experiments"},
 }

@@ -3,10 +3,11 @@
 import ast
 import inspect
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from rlcourse.checks.exercise import DIFFICULTIES, Exercise
+from rlcourse.checks.stages import Stage
 
 Cell = dict[str, Any]
 
@@ -47,27 +48,35 @@ def question(exercise: Exercise, number: int, note: str = "", hints: bool = True
     return markdown(f"## {number}. `{exercise.name}`", f"*{facts}*", exercise.prompt, *folded)
 
 
+def source_of(exercise: Exercise) -> str:
+    """The reference, under the name that the learner gives it."""
+    source = textwrap.dedent(inspect.getsource(exercise.function)).rstrip()
+    return source.replace(f"def {exercise.function.__name__}(", f"def {exercise.name}(", 1)
+
+
 def solution(exercise: Exercise) -> str:
-    return textwrap.dedent(inspect.getsource(exercise.function)).rstrip()
+    helpers = exercise.helpers if isinstance(exercise, Stage) else ()
+    return "\n\n\n".join([*(inspect.getsource(helper).rstrip() for helper in helpers), source_of(exercise)])
 
 
-def split_solution(exercise: Exercise) -> tuple[str, str]:
-    """The reference's signature with its docstring, and its body."""
-    source = solution(exercise)
+def with_bodies(exercise: Exercise, rewrite: Callable[[list[str]], list[str]]) -> str:
+    """The reference, with the body of the function, or of each method, passed through `rewrite` unindented."""
+    source = source_of(exercise)
     definition, lines = ast.parse(source).body[0], source.split("\n")
-    assert isinstance(definition, ast.FunctionDef)
-    first = definition.body[0]
-    if lines[first.lineno - 1][: first.col_offset].strip():
-        raise ValueError(f"Start the body of {exercise.name} on a line of its own, below the `def`.")
-    end = first.end_lineno if ast.get_docstring(definition) else first.lineno - 1
-    assert end is not None
-    while lines[end - 1].strip()[:1] in ("#", ""):  # a comment above the body is part of the answer
-        end -= 1
-    return "\n".join(lines[:end]), "\n".join(lines[end:])
+    members = definition.body if isinstance(definition, ast.ClassDef) else [definition]
+    for function in reversed([member for member in members if isinstance(member, ast.FunctionDef)]):
+        first = function.body[0]
+        indent = lines[first.lineno - 1][: first.col_offset]
+        if indent.strip():
+            raise ValueError(f"Start the body of {function.name} on a line of its own, below the `def`.")
+        start = first.end_lineno if ast.get_docstring(function) else first.lineno - 1
+        assert start is not None
+        while lines[start - 1].strip()[:1] in ("#", ""):  # a comment above the body is part of the answer
+            start -= 1
+        body = [line.removeprefix(indent) for line in lines[start : function.end_lineno]]
+        lines[start : function.end_lineno] = [line and indent + line for line in rewrite(body)]
+    return "\n".join(lines)
 
 
 def stub(exercise: Exercise) -> str:
-    header, body = split_solution(exercise)
-    first = next(line for line in body.split("\n") if line.strip()[:1] not in ("#", ""))
-    indent = first.removesuffix(first.lstrip())
-    return f"{header}\n{indent}raise NotImplementedError"
+    return with_bodies(exercise, lambda body: ["raise NotImplementedError"])

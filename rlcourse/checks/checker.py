@@ -3,20 +3,27 @@
 import copy
 import functools
 import textwrap
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 
 from rlcourse.checks import bank
 from rlcourse.checks.exercise import Exercise, Function, Mistake
+from rlcourse.checks.judge import Judge
 from rlcourse.checks.result import Result, progress_table
-from rlcourse.checks.trials import Outcome, Trials, observe
-from rlcourse.checks.values import difference, show, snapshot
+from rlcourse.checks.slips import slips
+from rlcourse.checks.stages import Flaw, Stage, WholeAgent
+from rlcourse.checks.time_limit import Endless, time_limit
+from rlcourse.checks.trials import Outcome, Trials, explain, observe
+from rlcourse.checks.values import difference, opaque_in, show, snapshot
 from rlcourse.core.seeding import seeded
 
 SIZES = (1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8)  # rising, so that the first failure is the smallest
 PUBLIC_SEED = 0
+SECONDS = 10  # of computing, before an answer counts as endless; more where the reference is slow
 
 
 def check(exercise: str | Exercise, answer: Function, *, seed: int = PUBLIC_SEED) -> Result:
@@ -28,8 +35,16 @@ def check(exercise: str | Exercise, answer: Function, *, seed: int = PUBLIC_SEED
         raise TypeError(
             f"Pass the function itself, without calling it: check({declared.id!r}, {declared.name})."
         )
-    marker = Marker(declared, [seed])
-    return marker.mark(observe(answer, marker.trials))
+    if isinstance(declared, WholeAgent):
+        return Judge(declared, [seed]).check(answer)
+    start, marker = time.process_time(), Marker(declared, [seed])
+    try:
+        with time_limit(seconds := SECONDS + 3 * (time.process_time() - start)):
+            outcomes = observe(answer, marker.trials)
+    except Endless as stopped:
+        hint = f"This was still running after {seconds:.0f} seconds: look for a loop that never ends."
+        return Result(declared.id, "timeout", hint, explain(stopped).partition("\n")[2])
+    return marker.mark(outcomes)
 
 
 def all_pass(module: str, namespace: Mapping[str, Any]) -> bool:
@@ -60,12 +75,24 @@ class Marker:
         for outcome in self.expected:
             if outcome.error:
                 raise ValueError(f"The reference of {exercise.id} fails on its own inputs: {outcome.message}")
+            if opaque := opaque_in(outcome.result):  # any object of that name would pass for it
+                raise ValueError(
+                    f"The reference of {exercise.id} gives a {opaque.kind}, which cannot be compared: add "
+                    "call=, a function of (answer, *inputs) that uses the object and returns what it does."
+                )
 
     def mark(self, outcomes: Sequence[Outcome]) -> Result:
         exercise = self.exercise
-        if any(outcome.error == "NotImplementedError" for outcome in outcomes):
-            return Result(exercise.id, "not started", "Replace `raise NotImplementedError` with your answer.")
-        for number, outcome in enumerate(outcomes):
+        for outcome in outcomes:
+            if outcome.error == "NotImplementedError":  # in a project, it may be an earlier stage's
+                where = outcome.message.partition("\n")[2] if isinstance(exercise, Stage) else ""
+                return Result.not_started(exercise.id, where)
+        for outcome in outcomes:
+            if outcome.error == Flaw.__name__:
+                printed = f"you printed  {outcome.printed.rstrip()}" if outcome.printed else ""
+                return Result(exercise.id, "wrong", outcome.message, printed, outcome.message.split(". ")[0])
+        # A wrong result comes before a wrong gradient: it is the one that a named mistake explains.
+        for number, outcome in sorted(enumerate(outcomes), key=lambda case: self._has_right_result(*case)):
             if problem := self._problem(number, outcome):
                 status, details = "error" if outcome.error else "wrong", self._details(number, outcome)
                 if mistake := self._recognise(outcomes):
@@ -74,6 +101,9 @@ class Marker:
                     return Result(exercise.id, status, hint, f"{problem}\n{details}", name)
                 return Result(exercise.id, status, problem, details)
         return Result(exercise.id, "passed")
+
+    def _has_right_result(self, number: int, outcome: Outcome) -> bool:
+        return not outcome.error and not self._result_difference(number, outcome, self.expected[number])
 
     def _problem(self, number: int, outcome: Outcome) -> str:
         if outcome.error:
@@ -91,6 +121,8 @@ class Marker:
 
     def _result_difference(self, number: int, first: Outcome, second: Outcome) -> str:
         canonical, results = self.exercise.canonical, [first.result, second.result]
+        if not self.exercise.gradients and isinstance(self.expected[number].result, torch.Tensor):
+            results = [torch.tensor(r) if isinstance(r, float) else r for r in results]  # `.item()` will do
         if canonical and not any(difference(r, self.expected[number].result, None) for r in results):
             for i, result in enumerate(results):
                 try:
@@ -111,7 +143,8 @@ class Marker:
 
     @functools.cached_property
     def _mistakes(self) -> list[tuple[Mistake, list[Outcome]]]:
-        return [(mistake, observe(mistake.function, self.trials)) for mistake in self.exercise.mistakes]
+        known = [*self.exercise.mistakes, *slips(self.exercise)]
+        return [(mistake, observe(mistake.function, self.trials)) for mistake in known]
 
     def _recognise(self, outcomes: Sequence[Outcome]) -> Mistake | None:
         """The mistake that behaves like this answer on every case.
@@ -142,10 +175,13 @@ class Marker:
 
     def _details(self, number: int, outcome: Outcome) -> str:
         expected = self.expected[number]
-        rows = [
-            *zip(self.trials.parameters, map(show, self.inputs[number])),
-            ("expected", show(expected.result)),
-        ]
+        inputs = zip(self.trials.parameters, self.inputs[number])
+        rows = [(name, show(value)) for name, value in inputs]
+        if isinstance(self.exercise, Stage):  # its script's own arguments would mean nothing to the learner
+            rows = [] if self.exercise.call else rows
+            if outcome.error:
+                return f"you printed  {outcome.printed.rstrip()}" if outcome.printed else ""
+        rows.append(("expected", show(expected.result)))
         if not outcome.error:
             rows.append(("yours", show(outcome.result)))
             name = self._different_gradient(outcome, expected)

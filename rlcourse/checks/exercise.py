@@ -23,7 +23,7 @@ class Mistake:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Exercise:
-    """One function for a learner to write. Texts are Markdown, and may be indented like a docstring."""
+    """A function or class for a learner to write. Texts are Markdown, and may be indented like a docstring."""
 
     id: str  # "module.function"
     function: Function  # the reference: its signature and docstring make the stub, its source the solution
@@ -40,8 +40,9 @@ class Exercise:
     # Arguments with respect to which the result's gradient must match the reference's, even if that is none.
     gradients: Sequence[str] = ()
     in_place: Sequence[str] = ()  # arguments that an answer may change
-    # call(answer, *drawn) -> what to compare, for an answer that has side effects or is random. `draw`,
-    # `gradients` and `in_place` then refer to the arguments of `call`. It must not use the reference.
+    # call(answer, *drawn) -> what to compare, for an answer that is a class, returns an object, has side
+    # effects or is random. `draw`, `gradients` and `in_place` then refer to the arguments of `call`.
+    # It must not use the reference.
     call: Function | None = None
     # canonical(result, *drawn) -> what to compare, where several results are right (any order, ties).
     # It gets only results with the reference's types and shapes.
@@ -49,8 +50,8 @@ class Exercise:
     tolerance: float = 1e-4  # absolute up to 1, and relative beyond
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(rf"\w+\.{self.function.__name__}", self.id):
-            raise ValueError(f"Give the exercise {self.id!r} an id like 'topic.{self.function.__name__}'.")
+        if not re.fullmatch(rf"\w+\.{self.name}", self.id):
+            raise ValueError(f"Give the exercise {self.id!r} an id like 'topic.{self.name}'.")
         if self.difficulty not in DIFFICULTIES:
             raise ValueError(f"The difficulty of {self.id} must be 1, 2 or 3, not {self.difficulty!r}.")
         for field in ("hints", "gradients", "in_place"):

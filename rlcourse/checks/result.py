@@ -13,12 +13,14 @@ class Result:
     """What `check` returns. It is true if the answer passed."""
 
     exercise: str
-    status: (
-        str  # "passed", "wrong", "error" or "not started"; a submission can also get "timeout" or "crashed"
-    )
+    status: str  # "passed", "wrong", "error", "timeout" or "not started"; a submission can be "crashed"
     hint: str = ""
     details: str = ""  # the smallest failing input, with the expected and actual results
     mistake: str = ""  # the name of the known mistake that the answer matches, if any
+
+    @classmethod
+    def not_started(cls, exercise: str, where: str = "") -> "Result":
+        return cls(exercise, "not started", "Replace `raise NotImplementedError` with your answer.", where)
 
     @property
     def passed(self) -> bool:

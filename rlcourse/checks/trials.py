@@ -3,20 +3,25 @@
 import contextlib
 import copy
 import dataclasses
-import inspect
 import io
 import random
+import sysconfig
 import traceback
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
 from rlcourse.checks.exercise import Function
-from rlcourse.checks.values import snapshot, tensors_in
+from rlcourse.checks.stages import Flaw
+from rlcourse.checks.values import snapshot, state_of, tensors_in
 from rlcourse.core.seeding import seeded
+
+# Where code lives that the learner did not write.
+INSTALLED = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), Path(__file__).parents[1])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,12 +77,11 @@ def _observe_case(answer: Function, trials: Trials, number: int, filename: str) 
         with contextlib.redirect_stdout(printed):
             result = trials.call(answer, *arguments) if trials.call else answer(*arguments)
         return Outcome(
-            snapshot(result), _gradients(result, leaves), snapshot(arguments), printed=printed.text
+            snapshot(state_of(result)), _gradients(result, leaves), snapshot(arguments), printed=printed.text
         )
     except (Exception, SystemExit) as error:
-        return Outcome(
-            error=type(error).__name__, message=explain(error, answer, filename), printed=printed.text
-        )
+        message = str(error) if isinstance(error, Flaw) else explain(error, filename)
+        return Outcome(error=type(error).__name__, message=message, printed=printed.text)
 
 
 def _gradients(result: Any, leaves: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
@@ -90,12 +94,18 @@ def _gradients(result: Any, leaves: dict[str, torch.Tensor]) -> dict[str, torch.
     return {name: snapshot(gradient) for name, gradient in zip(leaves, gradients)}
 
 
-def explain(error: BaseException, answer: Function | None = None, filename: str = "") -> str:
-    """The exception, and the last line that ran in the answer's own file or cell."""
-    with contextlib.suppress(TypeError):
-        filename = filename or inspect.getfile(answer)  # type: ignore[arg-type]
+def explain(error: BaseException, filename: str = "") -> str:
+    """The exception, and the last line that ran in `filename`, or by default in the learner's own code."""
     message = f"{type(error).__name__}: {error}".removesuffix(": ")[:500]
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == filename]
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if (frame.filename == filename if filename else _is_the_learners(frame.filename))
+    ]
     if not frames:
         return message
     return f"{message}\nin {frames[-1].name}, line {frames[-1].lineno}: {frames[-1].line or ''}"[:1000]
+
+
+def _is_the_learners(filename: str) -> bool:
+    return not filename.startswith("<frozen") and not any(map(Path(filename).is_relative_to, INSTALLED))

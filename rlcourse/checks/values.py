@@ -39,6 +39,33 @@ def snapshot(value: Any) -> Any:
     return None if value is None else Opaque(type(value).__name__)
 
 
+def state_of(result: Any) -> Any:
+    """A result with PyTorch's own networks and distributions opened up: what they hold is what they do."""
+    if isinstance(result, tuple | list):
+        return [state_of(item) for item in result]
+    if isinstance(result, dict):
+        return {key: state_of(item) for key, item in result.items()}
+    if isinstance(result, torch.nn.Module) and all(map(_is_stock, result.modules())):
+        layers = [type(layer).__name__ for layer in result.modules() if not list(layer.children())]
+        settings = [layer.extra_repr().replace("inplace=True", "") for layer in result.modules()]
+        return {"layers": layers, "sizes": "".join(settings), "weights": list(result.state_dict().values())}
+    if isinstance(result, torch.distributions.Distribution) and _is_stock(result) and result.arg_constraints:
+        parameters = [getattr(result, name) for name in result.arg_constraints]
+        return {"distribution": type(result).__name__, "parameters": parameters}
+    return result
+
+
+def _is_stock(thing: Any) -> bool:
+    return type(thing).__module__.startswith("torch.")
+
+
+def opaque_in(value: Any) -> Opaque | None:
+    """The first part of a snapshot that is not data, if there is one."""
+    if isinstance(value, dict | tuple):
+        return next(filter(None, map(opaque_in, value.values() if isinstance(value, dict) else value)), None)
+    return value if isinstance(value, Opaque) else None
+
+
 def difference(actual: Any, expected: Any, tolerance: float | None, what: str = "The result") -> str:
     """A sentence on how two snapshots differ, or "". With no tolerance, only types and shapes count."""
     if isinstance(expected, tuple) and isinstance(actual, np.ndarray) and actual.ndim:

@@ -5,7 +5,7 @@ import re
 import textwrap
 from pathlib import Path
 
-from rlcourse.checks.cells import Cell, code, markdown, notebook, question, split_solution, stub
+from rlcourse.checks.cells import Cell, code, markdown, notebook, question, solution, source_of, stub, with_bodies
 from rlcourse.classroom import files
 from rlcourse.classroom.assignment import Assignment, Item
 from rlcourse.classroom.reading import PLACEHOLDER
@@ -38,9 +38,10 @@ def write_handout(assignment: Assignment) -> Path:
 def write_nbgrader(assignment: Assignment) -> Path:
     cells = _opening(assignment)
     for number, item in enumerate(assignment.exercises, start=1):
-        exercise, (header, body) = item.exercise, split_solution(item.exercise)
-        indent = re.findall(r"^\s*", stub(exercise).split("\n")[-1])[0]
-        answer = f"{header}\n{indent}### BEGIN SOLUTION\n{body}\n{indent}### END SOLUTION"
+        exercise = item.exercise
+        answer = with_bodies(exercise, _as_solution)
+        if helpers := solution(exercise).removesuffix(source_of(exercise)).strip():
+            answer = "\n".join([*_as_solution([helpers]), "", "", answer])
         hidden, declared = [], repr(exercise.id)
         if item.private:
             hidden = ["private = {}", f"exec({files.decode(item.private.read_bytes())!r}, private)"]
@@ -67,6 +68,10 @@ def _opening(assignment: Assignment, *more: str) -> list[Cell]:
         markdown(f"# {assignment.title}", f"{_points(assignment.most)[:-1]} in all.", HOW_TO, *more),
         code("\n".join([*imports, "from rlcourse import check"]), *(s for s in setups if s not in simple)),
     ]
+
+
+def _as_solution(lines: list[str]) -> list[str]:
+    return ["### BEGIN SOLUTION", *lines, "### END SOLUTION"]
 
 
 def _check(item: Item) -> str:

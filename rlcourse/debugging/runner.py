@@ -138,16 +138,19 @@ def run_probes(
 
     findings, has_critic = [], True
     for probe in _chosen(only, form):
-        is_choice = probe.asks == "action" and form != "continuous"
-        expected = tuple(int(x > 0) if is_choice else float(x) for x in probe.expected)
-        found = _ask(learn, probe, form) if has_critic or probe.asks == "action" else None
-        if found is None:
-            has_critic = False
-            findings.append(Finding(probe, expected, (), None))
-        else:
-            passed = all(abs(a - b) <= probe.tolerance for a, b in zip(found, expected))
-            findings.append(Finding(probe, expected, found, passed))
+        found = ask(learn, probe, form) if has_critic or probe.asks == "action" else None
+        has_critic = has_critic and found is not None
+        findings.append(finding(probe, form, found))
     return Report(tuple(findings))
+
+
+def finding(probe: Probe, form: str, found: tuple[float, ...] | None) -> Finding:
+    is_choice = probe.asks == "action" and form != "continuous"
+    expected = tuple(int(x > 0) if is_choice else float(x) for x in probe.expected)
+    if found is None:
+        return Finding(probe, expected, (), None)
+    passed = all(abs(a - b) <= probe.tolerance for a, b in zip(found, expected))
+    return Finding(probe, expected, found, passed)
 
 
 def _algorithm_of(train: Callable[..., Any]) -> str | None:
@@ -182,7 +185,7 @@ def _chosen(only: str | Sequence[str] | None, form: str) -> list[Probe]:
     return [probe for name, probe in known.items() if name in names]
 
 
-def _ask(learn: Callable[[str, float], Any], probe: Probe, form: str) -> tuple[float, ...] | None:
+def ask(learn: Callable[[str, float], Any], probe: Probe, form: str) -> tuple[float, ...] | None:
     """The trained agents' answers, or None if the probe asks for a value and they have no critic."""
     answers: list[float] = []
     states = range(len(probe.expected) // len(probe.tasks))

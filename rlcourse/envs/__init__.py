@@ -7,6 +7,8 @@ for _name in (
     "Observation",
     "Delay",
     "TimeLimit",
+    "LastObservation",
+    "Linger",
     "Left",
     "Right",
     "Context",
@@ -18,7 +20,7 @@ for _name in (
             f"rlcourse/Probe{_name}{_form}-v0",
             entry_point=f"rlcourse.envs.probes:{_name}",
             kwargs={"form": _form.lower() or "discrete"},
-            max_episode_steps=3 if _name == "TimeLimit" else None,
+            max_episode_steps={"TimeLimit": 3, "LastObservation": 3, "Linger": 1}.get(_name),
         )
 
 for _name, _describe in (("Parametric", "embeddings"), ("Masked", "mask")):

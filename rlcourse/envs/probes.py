@@ -95,6 +95,34 @@ class TimeLimit(ProbeEnv):
         return 1.0, False
 
 
+class LastObservation(ProbeEnv):
+    """A first step, then a state that pays 1 for ever, cut after 3 steps in all. V = gamma V', and V'.
+
+    V' is 1 / (1 - gamma). The last observation of an episode is not the first of the next.
+    """
+
+    states = 2
+
+    def _move(self, push: float) -> tuple[float, bool]:
+        reward, self.state = float(self.state), 1
+        return reward, False
+
+
+class Linger(ProbeEnv):
+    """From the first state, left pays 0.5 and ends; right leads to the second, which pays 1 for ever.
+
+    Episodes start in either, and are cut after one step. Right is best if gamma > 1/3.
+    """
+
+    states, random_start = 2, True
+
+    def _move(self, push: float) -> tuple[float, bool]:
+        if self.state:
+            return 1.0, False
+        self.state = int(self.np_random.random() < (push + 1) / 2)
+        return (0.0, False) if self.state else (0.5, True)
+
+
 class Left(ProbeEnv):
     """One state and one step. The best action is 0, or -0.5 in the continuous form."""
 

@@ -3,7 +3,9 @@
 import difflib
 import importlib
 import pkgutil
+from collections.abc import Sequence
 
+from rlcourse.checks import projects
 from rlcourse.checks.exercise import Exercise, Workbook
 
 
@@ -23,9 +25,16 @@ def workbooks() -> dict[str, Workbook]:
     return dict(sorted(((name, workbook(name)) for name in modules()), key=lambda item: item[1].lesson))
 
 
+def exercises_of(group: str) -> Sequence[Exercise]:
+    """Those of a workbook ("dqn"), of a project ("build_dqn"), or each project's last stage ("build")."""
+    if group == "build":
+        return [each.agent for each in projects.all_projects()]
+    return (projects.project(group) if group.startswith("build") else workbook(group)).exercises
+
+
 def exercise(exercise_id: str) -> Exercise:
     module, _, name = exercise_id.rpartition(".")
-    nearby = workbook(module).exercises if module in modules() else []
+    nearby = exercises_of(module) if module in modules() or module.startswith("build") else []
     for candidate in nearby:
         if candidate.id == exercise_id:
             return candidate
