@@ -81,7 +81,8 @@ def allocate(capacity: int, examples: tuple[np.ndarray, ...]) -> list[np.ndarray
             f"A buffer of {capacity:,} transitions needs {capacity * row_bytes / 1e9:,.1f} GB, and "
             f"{available / 1e9:.1f} GB is free: set buffer_size below {available // row_bytes // 2:,}."
         )
-    return [np.empty((capacity, *example.shape[1:]), example.dtype) for example in examples]
+    # Zeros, because an n-step window reaches into unwritten rows, and a stray NaN survives being masked.
+    return [np.zeros((capacity, *example.shape[1:]), example.dtype) for example in examples]
 
 
 def require_room_for_batch(buffer_size: int, batch_size: int) -> None:

@@ -59,6 +59,15 @@ def test_n_steps_stop_at_both_endings_and_only_termination_stops_the_bootstrap()
     assert batch.terminated.tolist() == [False, True, False]
 
 
+def test_windows_hold_no_leftover_memory_where_nothing_has_been_written():
+    leftovers = [np.full(64, np.nan, np.float32) for _ in range(20)]
+    del leftovers  # NumPy hands small freed blocks straight back to the next array of that size
+    config = dqn.Config(num_envs=1, buffer_size=64, batch_size=1)
+    buffer = ext.NStepReplay(config, n_steps=3, n_step_return=lambda rewards, *_: rewards.sum(dim=1))
+    buffer.add(numbered_step(0, [1]))
+    assert buffer.batch(np.arange(1)).rewards.tolist() == [1]
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_n_steps_agree_with_walking_the_history(seed):
     rng = np.random.default_rng(seed)
