@@ -1,10 +1,11 @@
 """Marking an answer by its behaviour: values, shapes, gradients, and inputs left unchanged."""
 
 import copy
+import dataclasses
 import functools
 import textwrap
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from rlcourse.checks import bank
 from rlcourse.checks.exercise import Exercise, Function, Mistake
 from rlcourse.checks.judge import Judge
 from rlcourse.checks.result import Result, progress_table
-from rlcourse.checks.slips import slips
+from rlcourse.checks.slips import Family, as_arrays, gradient_symptom, slips, symptom
 from rlcourse.checks.stages import Flaw, Stage, WholeAgent
 from rlcourse.checks.time_limit import Endless, time_limit
 from rlcourse.checks.trials import Outcome, Trials, explain, observe
@@ -95,12 +96,40 @@ class Marker:
         for number, outcome in sorted(enumerate(outcomes), key=lambda case: self._has_right_result(*case)):
             if problem := self._problem(number, outcome):
                 status, details = "error" if outcome.error else "wrong", self._details(number, outcome)
-                if mistake := self._recognise(outcomes):
+                if mistake := self._recognise(outcomes) or self._family(outcomes):
                     hint = " ".join(mistake.hint.split())
                     name = mistake.name or mistake.function.__name__.strip("_")
                     return Result(exercise.id, status, hint, f"{problem}\n{details}", name)
+                # An exception may say more than a wrong value on an earlier case.
+                raised = next((later for later, other in enumerate(outcomes) if other.error), number)
+                for case in (number, raised):
+                    if (named := self._by_symptom(case, outcomes)) is not None:
+                        return named
                 return Result(exercise.id, status, problem, details)
         return Result(exercise.id, "passed")
+
+    def _by_symptom(self, number: int, outcomes: Sequence[Outcome]) -> Result | None:
+        if not (found := self._symptom(number, outcomes)):
+            return None
+        (name, hint), outcome = found, outcomes[number]
+        details = f"{self._problem(number, outcome)}\n{self._details(number, outcome)}"
+        return Result(self.exercise.id, "error" if outcome.error else "wrong", hint, details, name)
+
+    def _symptom(self, number: int, outcomes: Sequence[Outcome]) -> tuple[str, str] | None:
+        """The name and the hint of a fault that shows on case `number`, and needs no matching mistake."""
+        if isinstance(self.exercise, Stage):  # there an exception may come from any earlier stage
+            return None
+        outcome = outcomes[number]
+        if not self._has_right_result(number, outcome):
+            return symptom(number, outcomes, self.expected)
+        if name := self._changed_argument(number, outcome):
+            return f"changes_{name}", (
+                f"The result is right, but the caller's `{name}` was changed. `+=`, assigning to an index "
+                "and methods such as `clamp_` all work in place: make something new, or work on a copy."
+            )
+        name = self._different_gradient(outcome, self.expected[number])
+        mine, right = ([o.gradients.get(name) for o in run] for run in (outcomes, self.expected))
+        return None if difference(tuple(mine), tuple(right), None) else gradient_symptom(name, mine, right)
 
     def _has_right_result(self, number: int, outcome: Outcome) -> bool:
         return not outcome.error and not self._result_difference(number, outcome, self.expected[number])
@@ -143,25 +172,51 @@ class Marker:
 
     @functools.cached_property
     def _mistakes(self) -> list[tuple[Mistake, list[Outcome]]]:
-        known = [*self.exercise.mistakes, *slips(self.exercise)]
-        return [(mistake, observe(mistake.function, self.trials)) for mistake in known]
+        return [(mistake, observe(mistake.function, self.trials)) for mistake in self.exercise.mistakes]
+
+    @functools.cached_property
+    def _slips(self) -> list[tuple[Mistake, Outcome]]:
+        """There are hundreds, so each is tried at first on the last case alone."""
+        last = dataclasses.replace(self.trials, cases=self.trials.cases[-1:], gradients=())
+        return [(slip, observe(slip.function, last)[0]) for slip in slips(self.exercise)]
+
+    def _candidates(self, outcomes: Sequence[Outcome]) -> Iterator[tuple[Mistake, list[Outcome]]]:
+        yield from self._mistakes
+        if not any(outcome.error for outcome in outcomes):
+            for slip, last in self._slips:
+                if not self._result_difference(len(outcomes) - 1, outcomes[-1], last):
+                    yield slip, observe(slip.function, self.trials)
 
     def _recognise(self, outcomes: Sequence[Outcome]) -> Mistake | None:
         """The mistake that behaves like this answer on every case.
 
         Failing that, one that gives the same wrong results: a second slip, in a gradient, shouldn't hide it.
         """
-        alike = [
-            (mistake, theirs) for mistake, theirs in self._mistakes if self._same_results(outcomes, theirs)
-        ]
-        for mistake, theirs in alike:
+        alike = []
+        for mistake, theirs in self._candidates(outcomes):
+            if not self._same_results(outcomes, theirs):
+                continue
+            alike.append(mistake)
             if not any(
                 self._different_gradient(mine, other)
                 or self._changed_argument(number, mine) != self._changed_argument(number, other)
                 for number, (mine, other) in enumerate(zip(outcomes, theirs))
             ):
                 return mistake
-        return alike[0][0] if alike and not self._same_results(outcomes, self.expected) else None
+        return alike[0] if alike and not self._same_results(outcomes, self.expected) else None
+
+    def _family(self, outcomes: Sequence[Outcome]) -> Mistake | None:
+        """The first declared family whose mark is on every wrong result."""
+        wrong = [
+            (outcome.result, self.expected[number].result, *self.inputs[number])
+            for number, outcome in enumerate(outcomes)
+            if not self._has_right_result(number, outcome)
+        ]
+        if not wrong or any(difference(mine, right, None) for mine, right, *_ in wrong):
+            return None  # as after an exception, which leaves no result
+        families = (mistake for mistake in self.exercise.mistakes if isinstance(mistake, Family))
+        with np.errstate(all="ignore"):
+            return next((f for f in families if all(f.shows(*as_arrays(case)) for case in wrong)), None)
 
     def _same_results(self, first: Sequence[Outcome], second: Sequence[Outcome]) -> bool:
         if all(outcome.error for outcome in second):  # then only the words tell one failure from another
