@@ -1,11 +1,15 @@
 """The exercises of lesson 7."""
 
+import math
+
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from rlcourse.algorithms import a2c
 from rlcourse.checks import Exercise, Mistake, Workbook, flags, floats, number
+from rlcourse.checks.slips import Family, only_where, same
 
 
 def draw_rollout(rng: np.random.Generator, size: int) -> tuple:
@@ -13,6 +17,9 @@ def draw_rollout(rng: np.random.Generator, size: int) -> tuple:
     terminated, truncated = flags(rng, *shape, chance=0.2), flags(rng, *shape, chance=0.2)
     if size >= 2:  # each kind of ending, alone, with steps after it
         terminated[0, :2], truncated[0, :2] = torch.tensor([True, False]), torch.tensor([False, True])
+    if size >= 4:  # both at once, and each in the last row
+        terminated[2, 0] = truncated[2, 0] = True
+        terminated[-1, :2], truncated[-1, :2] = torch.tensor([True, False]), torch.tensor([False, True])
     rewards, values, next_values = (floats(rng, *shape) for _ in range(3))
     return (
         rewards,
@@ -60,6 +67,40 @@ TD_ERRORS = Exercise(
             "At termination you drop the current value too. The critic did expect something, and losing it "
             "is the bad news.",
             "drops_both_values",
+        ),
+        Mistake(
+            lambda r, v, nv, e, g: (r + g * nv - v) * ~e,
+            "You zero the whole error at termination. Only the next value goes: the reward and the current "
+            "value stay.",
+            "zero_at_the_end",
+        ),
+        Mistake(
+            lambda r, v, nv, e, g: (r + g * nv) * ~e - v,
+            "You drop the reward at termination too. It was really received.",
+            "loses_the_last_reward",
+        ),
+        Mistake(
+            lambda r, v, nv, e, g: r + g * (nv * ~e - v),
+            "You discount the current value too. Gamma belongs to the next value alone.",
+            "discounts_both_values",
+        ),
+        Mistake(
+            lambda r, v, nv, e, g: (r + g * nv * ~e - v) ** 2,
+            "You square the error. Its sign says whether things went better or worse, so keep it.",
+            "squared",
+        ),
+        Family(
+            lambda r, v, nv, e, g: torch.where(e, -r, r + g * nv - v),
+            "Steps that go on are right. Where `terminated` is True, the error should be the reward minus "
+            "the current value.",
+            "wrong_at_the_end",
+            shows=only_where(lambda r, v, nv, e, g: e),
+        ),
+        Mistake(
+            lambda r, v, nv, e, g: r + g * (nv - v) * ~e,
+            "The current value is discounted and masked along with the next. Subtract it in full, outside "
+            "the bracket.",
+            "current_value_in_the_bracket",
         ),
     ],
 )
@@ -121,6 +162,131 @@ GAE = Exercise(
             lambda r, v, nv, te, tr, g, lam: traced(r + g * nv * ~te - v, te | tr, g * lam).flip(0),
             "The rows are in reverse order. You built them from the end, so turn them round.",
             "left_reversed",
+        ),
+        Mistake(
+            lambda r, v, nv, te, tr, g, lam: traced(r + g * nv * ~te - v, (te | tr).roll(-1, 0), g * lam),
+            "You stop the trace with the flags of row t + 1. It is row t's own flags that cut it off from "
+            "the next row.",
+            "flags_one_row_late",
+        ),
+        Mistake(
+            lambda r, v, nv, te, tr, g, lam: traced(r + g * nv * ~te - v, (te | tr).roll(1, 0), g * lam),
+            "You stop the trace with the flags of row t - 1. It is row t's own flags that cut it off from "
+            "the next row.",
+            "flags_one_row_early",
+        ),
+        Mistake(
+            lambda r, v, nv, te, tr, g, lam: traced(r + g * nv * ~te - v, tr, g * lam),
+            "Your trace runs through a termination, into the next episode. Either flag stops it.",
+            "trace_crosses_termination",
+        ),
+        Mistake(
+            lambda r, v, nv, te, tr, g, lam: traced(r + g * nv * ~te - v, te & tr, g * lam),
+            "Your trace stops only where both flags are set. Either is enough: use `|`.",
+            "needs_both_flags",
+        ),
+        Mistake(
+            lambda r, v, nv, te, tr, g, lam: traced(r + g * nv * ~te - v, ~(te | tr), g * lam),
+            "You carry the next advantage only where an episode ended. Carry it where neither flag is set.",
+            "trace_mask_inverted",
+        ),
+        Mistake(
+            lambda r, v, nv, te, tr, g, lam: traced(r + g * nv - v, te | tr, g * lam),
+            "Your TD errors use the next value even where the episode terminated.",
+            "bootstraps_past_the_end",
+        ),
+        Mistake(
+            lambda r, v, nv, te, tr, g, lam: traced(r + g * nv - v, te & False, g * lam),
+            "Neither flag is used. Termination removes the next value, and either flag stops the trace.",
+            "ignores_both_flags",
+        ),
+        Mistake(
+            lambda r, v, nv, te, tr, g, lam: traced(r + g * nv * ~te - v, te | tr, g * lam) + v,
+            "You add the values back, which gives the critic's labels. Return the advantages alone.",
+            "returns_not_advantages",
+        ),
+        Mistake(
+            lambda r, v, nv, te, tr, g, lam: r + g * nv * ~te - v,
+            "Those are just the TD errors. Add gamma times lambda times the advantage of the row below.",
+            "no_trace",
+        ),
+        Mistake(
+            lambda r, v, nv, te, tr, g, lam: traced(
+                (r + g * nv * ~te - v).flip(0), (te | tr).flip(0), g * lam
+            ).flip(0),
+            "Your trace runs from the first row to the last. An advantage depends on later steps, so loop "
+            "from the end.",
+            "runs_forward",
+        ),
+        Mistake(
+            lambda r, v, nv, te, tr, g, lam: traced(
+                (r + g * nv * ~te - v).flip(0), (te | tr).roll(1, 0).flip(0), g * lam
+            ).flip(0),
+            "You add the advantage of the step before. Add that of the step after, by looping from the end.",
+            "runs_forward_from_the_past",
+        ),
+        Mistake(
+            lambda r, v, nv, te, tr, g, lam: traced(
+                F.pad((r + g * nv * ~te - v)[:-1], (0, 0, 0, 1)), te | tr, g * lam
+            ),
+            "The last row's advantage is left at 0. It should be that row's TD error.",
+            "skips_the_last_row",
+        ),
+        Mistake(
+            lambda r, v, nv, te, tr, g, lam: F.pad(a2c.gae(r, v, nv, te, tr, g, lam)[1:], (0, 0, 1, 0)),
+            "The first row is left at 0. A backward `range` must stop at -1 to include row 0.",
+            "skips_the_first_row",
+        ),
+        Mistake(
+            lambda r, v, nv, te, tr, g, lam: traced((r + g * nv * ~te - v) * ~(te | tr), te | tr, g * lam),
+            "You zero the whole advantage where an episode ends. That step keeps its own TD error.",
+            "zero_at_endings",
+        ),
+        Mistake(
+            lambda r, v, nv, te, tr, g, lam: (
+                (r + g * nv * ~te - v)
+                + g * lam * ~(te | tr) * F.pad((r + g * nv * ~te - v)[1:], (0, 0, 0, 1))
+            ),
+            "You add the next row's TD error. Add its whole advantage, which includes all the later ones.",
+            "next_error_only",
+        ),
+        Mistake(
+            lambda r, v, nv, te, tr, g, lam: traced(
+                r + g * torch.cat([v[1:], nv[-1:]]) * ~te - v, te | tr, g * lam
+            ),
+            "You take the next value from the row below, which may be another episode. Use `next_values`.",
+            "shifts_the_values",
+        ),
+        Mistake(
+            lambda r, v, nv, te, tr, g, lam: traced(r + g * lam * nv * ~te - v, te | tr, g * lam),
+            "Lambda has got into the TD error. It belongs only in the trace.",
+            "lambda_in_the_error",
+        ),
+        Family(
+            lambda r, v, nv, te, tr, g, lam: traced(r + g * nv * ~te - v, te | tr, g + lam),
+            "Steps with nothing after them are right, so the fault is in the trace. Each other step adds "
+            "gamma times lambda times the advantage of the row below.",
+            "wrong_trace",
+            shows=lambda mine, right, r, v, nv, te, tr, *_: (
+                same(mine[te | tr], right[te | tr]) and same(mine[-1], right[-1])
+            ),
+        ),
+        Mistake(
+            lambda r, v, nv, te, tr, g, lam: traced(r + g * nv * ~(te | tr) - v, te, g * lam),
+            "Truncation removes your next value, and does not stop your trace. It should stop the trace, and "
+            "keep the next value.",
+            "flags_in_each_others_place",
+        ),
+        Mistake(
+            lambda r, v, nv, te, tr, g, lam: F.pad(a2c.gae(r, v, nv, te, tr, g, lam)[1:], (0, 0, 0, 1)),
+            "Each row gets the advantage of the row below. Update the running sum before you store it.",
+            "one_row_late",
+        ),
+        Mistake(
+            lambda r, v, nv, te, tr, g, lam: traced(r + g * nv * ~te - v, te & False, lam),
+            "Your trace fades by lambda alone, and never stops. Multiply by gamma too, and stop at either "
+            "flag.",
+            "only_lambda_and_no_stop",
         ),
     ],
 )
@@ -203,14 +369,19 @@ ADVANTAGE_LOSS = Exercise(
             "You sum over the batch, which ties the size of a step to the size of a rollout. Take the mean.",
             "sums",
         ),
+        Mistake(
+            lambda p, a: -(p * (a - a.mean()).detach() / (a.detach().std() + 1e-8)).mean(),
+            "You standardise the advantages. That is the caller's choice, so use them as they come.",
+            "standardises",
+        ),
     ],
 )
 
 
 def draw_logits(rng: np.random.Generator, size: int) -> tuple:
     logits = floats(rng, size, size + 1)
-    if size == 5:
-        logits[0, 0] = -200
+    if size in (5, 6):  # a probability that rounds to zero, and an exponential that overflows
+        logits[0, 0] = -200 if size == 5 else 200
     return (logits,)
 
 
@@ -246,6 +417,49 @@ CATEGORICAL_ENTROPY = Exercise(
             lambda z: -z.log_softmax(1).mean(1),
             "You weight all actions equally. Weight each log-probability by its own probability.",
             "unweighted",
+        ),
+        Mistake(
+            lambda z: a2c.categorical_entropy(z) / math.log(2),
+            "That is the entropy in bits. Use the natural logarithm.",
+            "in_bits",
+        ),
+        Mistake(
+            lambda z: -(z.softmax(1) * z).sum(1),
+            "You use the logits as log-probabilities. They need normalising first, with `log_softmax`.",
+            "logits_as_logs",
+        ),
+        Mistake(
+            lambda z: -(z * z.log()).sum(1),
+            "You use the logits as probabilities. They need a softmax first.",
+            "logits_as_probabilities",
+        ),
+        Mistake(
+            lambda z: -(z * z.log_softmax(1)).sum(1),
+            "You weight the log-probabilities by the logits. Weight them by the probabilities.",
+            "logits_as_weights",
+        ),
+        Mistake(
+            lambda z: -z.log_softmax(1).sum(1),
+            "You add up the log-probabilities as they are. Multiply each by its probability first.",
+            "unweighted_sum",
+        ),
+        Mistake(
+            lambda z: -(z.softmax(1) * z.softmax(1).log2()).sum(1),
+            "Use the natural logarithm and not base 2, and take it from `log_softmax` so that it stays "
+            "finite.",
+            "log2_of_zero",
+        ),
+        Mistake(
+            lambda z: -(z.sigmoid() * z.sigmoid().log()).sum(1),
+            "A sigmoid treats each logit alone, so a row does not sum to 1. Use a softmax.",
+            "sigmoid",
+        ),
+        Family(
+            lambda z: -(z.exp() / z.exp().sum(1, keepdim=True) * z.log_softmax(1)).sum(1),
+            "Right for ordinary logits, but not for extreme ones, where exponentials overflow or round to 0. "
+            "Start from `log_softmax`.",
+            "wrong_at_extremes",
+            shows=only_where(lambda z: abs(z).max(axis=1) > 100),
         ),
     ],
 )

@@ -9,13 +9,14 @@ from torch import Tensor
 
 from rlcourse.algorithms import autograd
 from rlcourse.checks import Exercise, Mistake, Workbook, floats
+from rlcourse.checks.slips import Family, only_where, same
 
 Surface = Callable[[Tensor], Tensor]
 
 
 def bumpy(x: Tensor, heights: Tensor) -> Tensor:
-    """Curved, so that one-sided differences are off, and with each element's slope tied to the others."""
-    return (heights * x**2).sum() + x.sum() ** 2
+    """Cubic, so that the step shows in the result, and with each element's slope tied to the others."""
+    return (heights * x**3).sum() + x.sum() ** 2
 
 
 def draw_surface(rng: np.random.Generator, size: int) -> tuple:
@@ -37,6 +38,22 @@ def nudges_all_at_once(function: Surface, x: Tensor, step: float) -> Tensor:
 
 def downhill(function: Surface, x: Tensor, step: float) -> Tensor:
     return -autograd.finite_difference(function, x, step)
+
+
+def shares_one_tensor(function: Surface, x: Tensor, step: float) -> Tensor:
+    return torch.zeros_like(x)
+
+
+def nudges_pile_up(function: Surface, x: Tensor, step: float) -> Tensor:
+    nudges = step * torch.ones(len(x), len(x)).tril()
+    return torch.stack([(function(x + nudge) - function(x - nudge)) / (2 * step) for nudge in nudges])
+
+
+def never_restores(function: Surface, x: Tensor, step: float) -> Tensor:
+    starts = x - step * torch.ones(len(x), len(x)).tril(-1)
+    return torch.stack(
+        [autograd.finite_difference(function, start, step)[i] for i, start in enumerate(starts)]
+    )
 
 
 def one_at_a_time(function: Surface, x: Tensor, step: float) -> Tensor:
@@ -77,6 +94,17 @@ FINITE_DIFFERENCE = Exercise(
             "You compared `x + step` with `x` itself, so the curvature biases the slope. Compare it with "
             "`x - step`.",
         ),
+        Mistake(
+            shares_one_tensor,
+            "Every slope is 0, so your two points are the same. `above = x` copies nothing: use `x.clone()`.",
+        ),
+        Mistake(
+            nudges_pile_up, "Earlier nudges are still there when you make the next. Start from `x` each time."
+        ),
+        Mistake(
+            never_restores,
+            "You leave each element at its lower point when you go on to the next. Work on copies.",
+        ),
         Mistake(half_the_distance, "Every slope is twice too large. The two points are `2 * step` apart."),
         Mistake(
             nudges_all_at_once,
@@ -84,6 +112,29 @@ FINITE_DIFFERENCE = Exercise(
         ),
         Mistake(
             downhill, "The signs are reversed. A gradient points uphill: subtract the lower point's value."
+        ),
+        Mistake(
+            lambda f, x, h: torch.stack([(f(x) - f(x - d)) / h for d in h * torch.eye(len(x))]),
+            "You compared `x` itself with `x - step`, so the curvature biases the slope. Step both ways.",
+            "steps_only_down",
+        ),
+        Mistake(
+            lambda f, x, h: torch.stack([(f(x + d) - f(x)) / (2 * h) for d in h * torch.eye(len(x))]),
+            "You divide by `2 * step`, but only one of your points has moved. Move the other down.",
+            "one_side_twice_the_distance",
+        ),
+        Mistake(
+            lambda f, x, h: autograd.finite_difference(f, x, 1e-4),
+            "That is the exact slope, from autograd or from a tiny step of your own. Use the `step` that you "
+            "are given.",
+            "ignores_step",
+        ),
+        Mistake(
+            lambda f, x, h: torch.stack(
+                [(f(x[i : i + 1] + h) - f(x[i : i + 1] - h)) / (2 * h) for i in range(len(x))]
+            ),
+            "You call `function` on one element. It needs the whole vector, with one element moved.",
+            "passes_one_element",
         ),
     ],
 )
@@ -151,6 +202,43 @@ LINEAR_GRADIENT = Exercise(
             stops_at_the_predictions,
             "You have the slope for each prediction, [B]. One step remains, back to the weights.",
         ),
+        Mistake(
+            lambda w, x, y: x.T @ (x @ w - y),
+            "Two factors are missing: the square contributes 2, and the mean 1 / B.",
+            "half_the_sum",
+        ),
+        Mistake(
+            lambda w, x, y: 2 * x.T @ (x @ w - y) / len(w),
+            "You divide by the number of weights. The mean is over the B examples.",
+            "divides_by_features",
+        ),
+        Mistake(
+            lambda w, x, y: 2 * (x @ w - y).mean() * x.mean(dim=0),
+            "You average the errors before multiplying. Pair each example's error with its own inputs.",
+            "averages_first",
+        ),
+        Mistake(
+            lambda w, x, y: 2 * x.T @ (x @ w - y) ** 2 / len(y),
+            "The errors are still squared. The slope of `e ** 2` is `2 * e`.",
+            "squares_the_errors",
+        ),
+        Mistake(
+            lambda w, x, y: 2 * (x @ w - y).mean() * w,
+            "A prediction's slope for a weight is that weight's input, and not the weight itself.",
+            "weights_for_inputs",
+        ),
+        Mistake(
+            lambda w, x, y: (x @ w - y).abs() @ x * 2 / len(y),
+            "You use the size of each error. Its sign says which way the weights should move.",
+            "unsigned_errors",
+        ),
+        Family(
+            lambda w, x, y: x.T @ (x @ w - y) / 4,
+            "The direction is right, but not the size. The square contributes a factor of 2, and the mean 1 "
+            "/ B.",
+            "wrong_factor",
+            shows=lambda mine, right, *_: same(mine / np.linalg.norm(mine), right / np.linalg.norm(right)),
+        ),
     ],
 )
 
@@ -196,6 +284,16 @@ DESCEND = Exercise(
             full_step, "The step ignores `learning_rate`. A gradient holds only nearby, so scale it down."
         ),
         Mistake(change_only, "That is the change in the weights. Return the weights after the change."),
+        Mistake(
+            lambda w, g, r: w - r * g.sign(),
+            "You use only the gradient's sign. A steeper slope should give a longer step.",
+            "sign_only",
+        ),
+        Mistake(
+            lambda w, g, r: w - r * g * w,
+            "The step should not be multiplied by the weights. It is the rate times the gradient.",
+            "times_the_weights",
+        ),
     ],
 )
 
@@ -209,6 +307,10 @@ def draw_gradient(rng: np.random.Generator, size: int) -> tuple:
         gradient = floats(rng, 4, low=0.1, high=0.5)
     elif size == 5:
         gradient = torch.zeros(5)
+    elif size in (6, 7):  # a little too long, though no element is; and only just short enough
+        gradient = ((1.2 if size == 6 else 0.95) * limit * gradient.sign() / size**0.5).round(decimals=2)
+    elif size == 8:  # too long for a small limit, though shorter than 1
+        gradient, limit = floats(rng, 8, low=0.2, high=0.3), 0.5
     return gradient, limit
 
 
@@ -247,6 +349,40 @@ CLIP_BY_VALUE = Exercise(
             loses_the_signs, "The negative slopes became positive, so those weights would climb. Keep signs."
         ),
         Mistake(zeroes_the_large, "Large slopes became 0, which stops the weights that most need to move."),
+        Mistake(
+            lambda g, c: torch.where(g.abs() > c, c, g),
+            "A large negative slope became `+limit`. It should stop at `-limit`.",
+            "negatives_flip",
+        ),
+        Mistake(
+            lambda g, c: autograd.clip_by_norm(g, c),
+            "That is clipping by norm, which shrinks every element. Limit each one separately.",
+            "by_norm",
+        ),
+        Mistake(
+            lambda g, c: g.sign() * c,
+            "Every element became plus or minus `limit`. Those within the limit should stay as they are.",
+            "all_to_the_limit",
+        ),
+        Mistake(
+            lambda g, c: torch.where(g < c, -c, g.clamp(max=c)),
+            "Your test for the floor uses `limit`, so every smaller element drops to `-limit`. Test against "
+            "`-limit`.",
+            "floor_test_without_minus",
+        ),
+        Family(
+            lambda g, c: g / g.abs().max() * c,
+            "Only elements beyond the limit should change, each on its own. The others must stay as they "
+            "are.",
+            "changes_small_ones",
+            shows=lambda mine, right, g, c: not same(mine[abs(g) <= c], g[abs(g) <= c]) or (abs(g) > c).all(),
+        ),
+        Family(
+            lambda g, c: g.clamp(-c, c) * (g < c),
+            "Small elements are right. A large one should stop at `limit` or `-limit`, whichever is nearer.",
+            "wrong_beyond_the_limit",
+            shows=only_where(lambda g, c: abs(g) > c),
+        ),
     ],
 )
 
@@ -295,6 +431,51 @@ CLIP_BY_NORM = Exercise(
         ),
         Mistake(
             each_element, "That is clipping by value, which turns the gradient. Scale all of it together."
+        ),
+        Mistake(
+            lambda g, c: g * c / g.norm(),
+            "You rescale every gradient, so short ones are stretched and a zero one gives NaN. Rescale only "
+            "if the length is above `limit`.",
+            "always_rescales_unguarded",
+        ),
+        Mistake(
+            lambda g, c: g / g.norm(),
+            "You scale every gradient to length 1. Scale to `limit`, and only those that are longer.",
+            "always_length_one",
+        ),
+        Mistake(
+            lambda g, c: g * (c / g.square().sum()).clamp(max=1),
+            "You use the sum of the squares as the length. Take its square root.",
+            "no_root",
+        ),
+        Mistake(
+            lambda g, c: g * (c / g.abs().sum()).clamp(max=1),
+            "You add up the elements' sizes. The length is the root of the sum of their squares.",
+            "sums_sizes",
+        ),
+        Mistake(
+            lambda g, c: g * c / g.norm() if g.norm() < c else g,
+            "The test is the wrong way round: you stretch short gradients, and leave long ones.",
+            "comparison_reversed",
+        ),
+        Mistake(
+            lambda g, c: g * max(1, c / (g.norm() + 1e-8)),
+            "You take the larger of 1 and `limit / length`. The factor must never be above 1.",
+            "larger_factor",
+        ),
+        Family(
+            lambda g, c: g * c / g.norm() if g.square().sum() > c else g,
+            "Long gradients come out right. One that is within the limit, even all zeros, must stay as it "
+            "is.",
+            "rescales_short_ones",
+            shows=only_where(lambda g, c: np.linalg.norm(g) <= c),
+        ),
+        Family(
+            lambda g, c: g * (c / g.square().mean().sqrt()).clamp(max=1),
+            "The direction is kept, but the length is wrong. Check how you measure it, and that a long "
+            "gradient ends at exactly `limit`.",
+            "wrong_length",
+            shows=lambda mine, right, *_: same(mine / np.linalg.norm(mine), right / np.linalg.norm(right)),
         ),
     ],
 )

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from rlcourse.algorithms import ddpg
 from rlcourse.checks import Exercise, Mistake, Workbook, floats, number
+from rlcourse.checks.slips import Family, only_where, same
 
 
 def draw_bounds(rng: np.random.Generator, size: int) -> tuple:
@@ -52,6 +53,54 @@ SCALE_ACTION = Exercise(
             "Clamping does not stretch anything, so most of the range can never be reached.",
             "clamps",
         ),
+        Mistake(
+            lambda a, low, high: (high + low) / 2 + a * (high - low),
+            "The midpoint is right, but the range is twice too wide. From -1 to 1 is a distance of 2.",
+            "twice_the_range",
+        ),
+        Mistake(
+            lambda a, low, high: low + a * (high - low) / 2,
+            "An input of 0 gives `low`. It should give the midpoint, so add 1 before halving.",
+            "starts_at_low",
+        ),
+        Mistake(
+            lambda a, low, high: (high - low) / 2 + a * (high + low) / 2,
+            "The midpoint and the half-width have changed places. The midpoint is the one with the sum.",
+            "midpoint_and_width_swapped",
+        ),
+        Mistake(
+            lambda a, low, high: a * (high - low),
+            "You multiply by the whole width and add nothing. Use half the width, and add the midpoint.",
+            "only_stretched",
+        ),
+        Mistake(
+            lambda a, low, high: 2 * (a - low) / (high - low) - 1,
+            "That maps the bounds onto [-1, 1]. You need the other direction.",
+            "inverse",
+        ),
+        Mistake(
+            lambda a, low, high: low + (a.tanh() + 1) / 2 * (high - low),
+            "The input is already in [-1, 1]. A second tanh keeps the action from ever reaching the bounds.",
+            "squashed_twice",
+        ),
+        Mistake(
+            lambda a, low, high: torch.where(a > 0, a * high, -a * low),
+            "You keep 0 at 0, and stretch each side separately. Use one straight line, on which 0 gives the "
+            "midpoint.",
+            "two_lines",
+        ),
+        Family(
+            lambda a, low, high: (a + 1) * (high - low) / 2 - low,
+            "The width of the range is right, but it is in the wrong place. An input of 0 should give the "
+            "midpoint of the bounds.",
+            "wrong_offset",
+            shows=lambda mine, right, *_: same(np.ptp(mine - right, axis=0), 0),
+        ),
+        Mistake(
+            lambda a, low, high: (a + 1) / 2 * (high - low),
+            "Your range starts at 0. Add `low`.",
+            "starts_at_zero",
+        ),
     ],
 )
 
@@ -60,6 +109,8 @@ def draw_noise(rng: np.random.Generator, size: int) -> tuple:
     squashed, noise = floats(rng, size, 2, low=-1, high=1), floats(rng, size, 2)
     if size >= 3:
         squashed[0], noise[0] = torch.tensor([0.9, -0.9]), torch.tensor([2.5, -2.5])
+    if size >= 5:  # rare draws, wider than the whole range
+        noise[1] = torch.tensor([16.0, -16.0])
     return squashed, noise, number(rng, 0.2, 0.4)
 
 
@@ -95,6 +146,37 @@ NOISY_ACTION = Exercise(
             "A second tanh shrinks every action, even with no noise. Use a clamp, which leaves legal "
             "actions alone.",
             "squashed_twice",
+        ),
+        Mistake(
+            lambda a, n, s: a + (s * n).clamp(-1, 1),
+            "You clamp the noise, so the sum can still leave [-1, 1]. Clamp the sum.",
+            "clamps_the_noise",
+        ),
+        Mistake(
+            lambda a, n, s: a + s * n.clamp(-1, 1),
+            "You clamp `noise` before scaling it. Leave it alone, and clamp the sum.",
+            "clamps_the_raw_noise",
+        ),
+        Mistake(
+            lambda a, n, s: (a + s * torch.randn_like(a)).clamp(-1, 1),
+            "You draw new noise. Use the `noise` that you are given.",
+            "own_noise",
+        ),
+        Mistake(
+            lambda a, n, s: (a + s * n).clamp(-s, s),
+            "You clamp to plus or minus `scale`. The limits are -1 and 1.",
+            "clamps_to_scale",
+        ),
+        Family(
+            lambda a, n, s: (a + s * n).clamp(-2, 2),
+            "Sums inside [-1, 1] are right. One that lies outside should stop at the nearer of -1 and 1.",
+            "wrong_limits",
+            shows=only_where(lambda a, n, s: abs(a + s * n) > 1),
+        ),
+        Mistake(
+            lambda a, n, s: (a + n).clamp(-1, 1) * s,
+            "You scale the whole action. Only the noise should be scaled, before it is added.",
+            "scales_the_action",
         ),
     ],
 )
@@ -145,6 +227,36 @@ ACTOR_LOSS = Exercise(
             "`backward` needs one number. Take the mean over the batch.",
             "no_mean",
         ),
+        Mistake(
+            lambda actor, critic, s: critic(s, actor(s)).sum(),
+            "Take the mean and not the sum, and add a minus sign: the optimiser goes downhill.",
+            "sum_without_minus",
+        ),
+        Mistake(
+            lambda actor, critic, s: -critic(actor(s), s).mean(),
+            "The critic takes the states first, and then the actions.",
+            "arguments_swapped",
+        ),
+        Mistake(
+            lambda actor, critic, s: -actor(s).mean(),
+            "You average the actions themselves. Ask the critic what they are worth.",
+            "no_critic",
+        ),
+        Mistake(
+            lambda actor, critic, s: critic(s, actor(s)).square().mean(),
+            "Squaring pulls the critic's value toward 0. The actor should raise it, so negate it.",
+            "squares_the_value",
+        ),
+        Mistake(
+            lambda actor, critic, s: -critic(s, actor(s)).max(),
+            "You use only the batch's best value. Take the mean, so that every state trains the actor.",
+            "best_only",
+        ),
+        Mistake(
+            lambda actor, critic, s: -critic(s, actor(s).tanh()).mean(),
+            "The actor's output is already squashed. Give it to the critic as it is.",
+            "squashed_twice",
+        ),
     ],
 )
 
@@ -183,6 +295,29 @@ POLYAK_AVERAGE = Exercise(
             "This moves the target away from the online network.",
             "moves_away",
         ),
+        Mistake(
+            lambda t, o, tau: (1 - tau) * t + o,
+            "The whole of `online` is added. It should get only a share `tau`.",
+            "whole_online",
+        ),
+        Mistake(lambda t, o, tau: (t + o) / 2, "You always move halfway. Use `tau`.", "halfway"),
+        Mistake(
+            lambda t, o, tau: tau * (t + o),
+            "You scale both by `tau`. The target should keep a share of `1 - tau`.",
+            "scales_both",
+        ),
+        Mistake(
+            lambda t, o, tau: o + tau * (o - t),
+            "You start from `online`. Start from `target`, and move a share of the gap.",
+            "starts_from_online",
+        ),
+        Mistake(
+            lambda t, o, tau: t * tau + o,
+            "`tau` multiplies the target, and the whole of `online` is added. It should multiply the gap "
+            "between them.",
+            "scales_the_target",
+        ),
+        Mistake(lambda t, o, tau: tau * (o - t), "That is the change. Add it to the target.", "change_only"),
     ],
 )
 
@@ -206,7 +341,7 @@ NORMALISE_REWARDS = Exercise(
     draw=lambda rng, size: (
         floats(rng, size + 1),
         floats(rng, 1, low=3.1, high=4)[0],
-        floats(rng, 1, low=1.5)[0] * (size != 3),
+        floats(rng, 1, low=1.5)[0] * {3: 0, 5: 0.1}.get(size, 1),  # none at all, and less than 1
     ),
     alternative=lambda r, mean, deviation: (r - mean) / (deviation.item() or 1),
     mistakes=[
@@ -226,6 +361,42 @@ NORMALISE_REWARDS = Exercise(
             "You use this batch's own statistics, so one reward would mean something different in every "
             "batch.",
             "batch_statistics",
+        ),
+        Mistake(
+            lambda r, m, d: (r - m) / d.clamp(min=1),
+            "Your divisor is never below 1. Replace the deviation only when it is exactly 0.",
+            "divisor_at_least_one",
+        ),
+        Mistake(
+            lambda r, m, d: (r - m) / (d + 1),
+            "You add 1 to every deviation. Use 1 only in place of a deviation of 0.",
+            "adds_one",
+        ),
+        Mistake(
+            lambda r, m, d: (r - r.mean()) / (d or 1),
+            "You subtract this batch's own mean. Use the `mean` that you are given.",
+            "batch_mean",
+        ),
+        Mistake(
+            lambda r, m, d: (r - m) / r.std(),
+            "You divide by this batch's own deviation. Use the `deviation` that you are given.",
+            "batch_deviation",
+        ),
+        Mistake(
+            lambda r, m, d: (r - m) / (d or 1) ** 0.5,
+            "`deviation` is not a variance, so it needs no square root.",
+            "root_of_deviation",
+        ),
+        Family(
+            lambda r, m, d: (r - m) / d if d else r,
+            "Right, except when the deviation is 0. Then still subtract the mean, and divide by 1.",
+            "wrong_without_spread",
+            shows=only_where(lambda r, m, d: d == 0),
+        ),
+        Mistake(
+            lambda r, m, d: (r - m) / torch.where(d == 0, d, 1),
+            "You divide by 1 where the deviation is fine, and by the deviation where it is 0. Swap the two.",
+            "branches_swapped",
         ),
     ],
 )
@@ -260,7 +431,7 @@ WORKBOOK = Workbook(
         answers = scale_action, noisy_action, actor_loss, polyak_average, normalise_rewards
         mine = {f.__name__: f for f in answers}
         config = replace(ddpg.PRESETS["Pendulum-v1"], normalise_rewards=True)
-        run = ddpg.train("Pendulum-v1", config, watch=plots.LiveCurve(window=8), **mine)
+        run = ddpg.train("Pendulum-v1", config, seed=1, watch=plots.LiveCurve(window=8), **mine)
         score = rlcourse.evaluate(run.agent, "Pendulum-v1").mean()
         print(f"Your agent scores {score:.0f}.")
     """,

@@ -6,12 +6,16 @@ import numpy as np
 import torch
 
 from rlcourse.checks import Exercise, Mistake, Workbook, floats, integers, number
+from rlcourse.checks.slips import Family, only_where, same
 from rlcourse.debugging import measures
 
 
 def draw_chain(rng: np.random.Generator, size: int) -> tuple:
     tenths = rng.multinomial(10, np.ones(size + 2) / (size + 2), size=size + 1)[:, :-1]  # the rest terminates
-    return torch.tensor(tenths / 10, dtype=torch.float32), floats(rng, size + 1), number(rng, 0.6, 0.8)
+    if size == 5:  # a state that leads to itself for ever
+        tenths[0] = 10 * np.eye(size + 1)[0]
+    gamma = 0.85 if size == 5 else number(rng, 0.6, 0.8)
+    return torch.tensor(tenths / 10, dtype=torch.float32), floats(rng, size + 1), gamma
 
 
 EXACT_VALUES = Exercise(
@@ -33,7 +37,7 @@ EXACT_VALUES = Exercise(
         "maximum over actions that forces value iteration to iterate."
     ),
     draw=draw_chain,
-    alternative=lambda p, r, gamma: sum(torch.linalg.matrix_power(gamma * p, t) @ r for t in range(80)),
+    alternative=lambda p, r, gamma: sum(torch.linalg.matrix_power(gamma * p, t) @ r for t in range(150)),
     mistakes=[
         Mistake(
             lambda p, r, g: r + g * p @ r,
@@ -49,6 +53,49 @@ EXACT_VALUES = Exercise(
             lambda p, r, g: g * measures.exact_values(p, r, g),
             "You discount the first reward too.",
             "discounts_the_reward",
+        ),
+        Mistake(
+            lambda p, r, g: r / (1 - g),
+            "That is right only for a state that leads to itself. Use `transitions`.",
+            "stays_for_ever",
+        ),
+        Mistake(
+            lambda p, r, g: torch.linalg.solve(1 - g * p, r),
+            "`1 - ...` subtracts from every entry. You need the identity matrix, `torch.eye`.",
+            "one_for_identity",
+        ),
+        Mistake(
+            lambda p, r, g: torch.linalg.solve(torch.eye(len(r)) - p, r),
+            "`gamma` is missing: it multiplies `transitions`.",
+            "no_discount",
+        ),
+        Mistake(
+            lambda p, r, g: (torch.eye(len(r)) - g * p) @ r,
+            "You multiply by the matrix. Solve with it, using `torch.linalg.solve`.",
+            "no_inverse",
+        ),
+        Mistake(
+            lambda p, r, g: measures.exact_values(p, p @ r, g),
+            "You pay the reward of the state that is reached. Each state pays its own.",
+            "reward_on_arrival",
+        ),
+        Mistake(
+            lambda p, r, g: r / (1 - g * p.diag()),
+            "You use only each state's chance of leading to itself. Its value depends on the others too.",
+            "diagonal_only",
+        ),
+        Mistake(
+            lambda p, r, g: r / (1 - g * p.sum(dim=1)),
+            "You treat every next state as worth the same as this one. Use `transitions @ values`.",
+            "sums_the_rows",
+        ),
+        Family(
+            lambda p, r, g: sum(torch.linalg.matrix_power(g * p, t) @ r for t in range(10)),
+            "You stop before the values have settled. Repeat the backup a few hundred times.",
+            "too_few_backups",
+            shows=lambda mine, right, p, r, g: any(
+                same(mine, right - np.linalg.matrix_power(g * p, n) @ right) for n in range(2, 99)
+            ),
         ),
     ],
 )
@@ -98,6 +145,57 @@ VALUE_BOUNDS = Exercise(
             "Safe, but loose. There is always at least one reward, so 0 may be out of reach.",
             "allows_no_steps",
         ),
+        Mistake(
+            lambda low, high, g: (low, high),
+            "Those are the bounds for one step. An episode may go on for ever, and collect its reward each "
+            "time.",
+            "one_step_only",
+        ),
+        Mistake(
+            lambda low, high, g: (max(low, low / (1 - g)), min(high, high / (1 - g))),
+            "You take the inner of each pair of cases. The lower bound is the lesser, and the upper the "
+            "greater.",
+            "min_and_max_swapped",
+        ),
+        Mistake(
+            lambda low, high, g: (min(low, low * (1 - g)), max(high, high * (1 - g))),
+            "You multiply by `1 - gamma`. A reward that is paid for ever is divided by it.",
+            "times_for_over",
+        ),
+        Mistake(
+            lambda low, high, g: (min(low, low * g / (1 - g)), max(high, high * g / (1 - g))),
+            "Your endless episode leaves out its first reward. It is worth the reward over `1 - gamma`.",
+            "first_reward_missing",
+        ),
+        Mistake(
+            lambda low, high, g: (0, high / (1 - g)),
+            "A state need not be worth 0 or more. Work out each bound for the shortest episode and for the "
+            "longest.",
+            "lower_bound_zero",
+        ),
+        Mistake(
+            lambda low, high, g: (low / (1 - g), high),
+            "Right for negative rewards. A positive one can be paid for ever too.",
+            "assumes_negative",
+        ),
+        Family(
+            lambda low, high, g: (min(low, low / (1 - g)), high / (1 - g)),
+            "The lower bound is right. The upper is the better of `highest` paid once, and paid for ever.",
+            "wrong_upper_bound",
+            shows=lambda mine, right, *_: same(mine[0], right[0]),
+        ),
+        Family(
+            lambda low, high, g: (low / (1 - g), max(high, high / (1 - g))),
+            "The upper bound is right. The lower is the worse of `lowest` paid once, and paid for ever.",
+            "wrong_lower_bound",
+            shows=lambda mine, right, *_: same(mine[1], right[1]),
+        ),
+        Mistake(
+            lambda low, high, g: (low / g, high / g),
+            "You divide by gamma. A reward paid for ever is divided by `1 - gamma`, and an episode may also "
+            "end at once.",
+            "over_gamma",
+        ),
     ],
 )
 
@@ -145,16 +243,44 @@ ENTROPY_SHARE = Exercise(
             "state.",
             "entropy_of_the_mean",
         ),
+        Mistake(
+            lambda p: torch.special.entr(p).sum(dim=1).mean() / math.log(len(p)),
+            "You divide by the log of the batch size. The actions are the columns: `shape[1]`.",
+            "log_of_batch_size",
+        ),
+        Mistake(
+            lambda p: torch.special.entr(p).sum(dim=1).mean() / torch.special.entr(p).sum(dim=1).max(),
+            "You divide by the batch's largest entropy. The most that is possible is log A.",
+            "largest_in_the_batch",
+        ),
+        Mistake(
+            lambda p: torch.special.entr(p).sum(dim=1).mean() / math.log(p.numel()),
+            "You divide by the log of the number of all entries. Use the number of actions.",
+            "log_of_all_entries",
+        ),
+        Family(
+            lambda p: measures.entropy_share(p[1:]) if p.min() == 0 else measures.entropy_share(p),
+            "Right until a probability is 0. Only that one term should become 0: its row still counts in the "
+            "mean.",
+            "wrong_with_zeros",
+            shows=only_where(lambda p: (p == 0).any()),
+        ),
+        Mistake(
+            lambda p: -(p * p.log()).sum(dim=1).mean(),
+            "Divide the entropy by log A, and keep a probability of 0 from giving 0 times minus infinity.",
+            "plain_entropy_with_nan",
+        ),
     ],
 )
 
 
 def draw_actions(rng: np.random.Generator, size: int) -> tuple:
-    low, widths = floats(rng, 2), torch.tensor([4.0, 20.0])
-    places = torch.tensor([0.05, 0.95, 0.5, 0.0, 1.0, 0.3])  # shares of the way from low to high
-    chosen = places[integers(rng, size + 2, 2, high=6)]
-    chosen[:2, 0] = places[:2]
-    return low + widths * chosen, low, low + widths, 0.1
+    widths = torch.tensor([4.0, 20.0, 0.5][: 2 + size // 5])
+    low = floats(rng, len(widths))
+    places = torch.tensor([0.07, 0.93, 0.17, 0.83, 0.5, 0.0, 1.0, 0.3])  # shares of the way from low to high
+    chosen = places[integers(rng, size + 2, len(widths), high=len(places))]
+    chosen[:, 0] = places.repeat(2)[: size + 2]
+    return low + widths * chosen, low, low + widths, 0.1 if size % 2 else 0.2
 
 
 SATURATED_SHARE = Exercise(
@@ -191,6 +317,40 @@ SATURATED_SHARE = Exercise(
             "Return one share for each dimension, so that a single stuck motor shows.",
             "one_number",
         ),
+        Mistake(
+            lambda a, low, high, m: (a - low <= m * (high - low)).float().mean(dim=0),
+            "You check only the lower bound.",
+            "lower_side",
+        ),
+        Mistake(
+            lambda a, low, high, m: (
+                (torch.maximum(a - low, high - a) <= m * (high - low)).float().mean(dim=0)
+            ),
+            "You always give 0. An action cannot be near both bounds, so take the nearer, or join the tests "
+            "with `|`.",
+            "both_bounds",
+        ),
+        Mistake(
+            lambda a, low, high, m: (a.abs() >= 1 - m).float().mean(dim=0),
+            "You assume bounds of -1 and 1. Use `low` and `high`.",
+            "assumes_unit_range",
+        ),
+        Mistake(
+            lambda a, low, high, m: (a.abs() >= (1 - m) * high).float().mean(dim=0),
+            "You assume bounds that are centred on 0. Measure from `low` and from `high`.",
+            "assumes_centred",
+        ),
+        Mistake(
+            lambda a, low, high, m: ((a <= low * (1 - m)) | (a >= high * (1 - m))).float().mean(dim=0),
+            "You take `margin` as a share of each bound. It is a share of the width, `high - low`.",
+            "share_of_the_bounds",
+        ),
+        Mistake(
+            lambda a, low, high, m: ((a <= low * (1 + m)) | (a >= high * (1 - m))).float().mean(dim=0),
+            "You scale the bounds by `1 + margin` and `1 - margin`. Move each inward by `margin` times the "
+            "width.",
+            "scales_the_bounds",
+        ),
     ],
 )
 
@@ -198,6 +358,8 @@ SATURATED_SHARE = Exercise(
 def draw_activations(rng: np.random.Generator, size: int) -> tuple:
     activations = floats(rng, size + 1, size + 3).relu()
     activations[:, 0], activations[:2, 1] = 0, torch.tensor([0.0, 1.0])
+    if size >= 4:  # a unit that is only just alive, and a second dead one
+        activations[:, 2:4], activations[-1, 2] = 0, 0.0001
     return (activations,)
 
 
@@ -208,7 +370,7 @@ DEAD_SHARE = Exercise(
     minutes=4,
     prompt=(
         "A ReLU unit is dead if it gives 0 for *every* input in the batch. Return the share of the H units "
-        "that are dead, as a tensor."
+        "that are dead."
     ),
     hints=["Each unit is a column.", "`all` takes a `dim`."],
     explanation=(
@@ -230,8 +392,18 @@ DEAD_SHARE = Exercise(
         ),
         Mistake(
             lambda h: (h == 0).all(dim=1).float().mean(),
-            "You count inputs for which every unit is zero. Look down the columns.",
+            "You miss the dead units. Look down each column, with `dim=0`, for one that is all 0.",
             "wrong_axis",
+        ),
+        Mistake(
+            lambda h: (h == 0).all(dim=0).sum() / len(h),
+            "You divide the dead units by the size of the batch. Divide by the number of units.",
+            "divides_by_batch",
+        ),
+        Mistake(
+            lambda h: (h > 0).all(dim=0).float().mean(),
+            "You count the units that are never 0. A dead one is always 0.",
+            "always_active",
         ),
     ],
 )
@@ -280,7 +452,7 @@ WORKBOOK = Workbook(
         for weight in (0, 1, 10):
             config = debugging.probe_config("ppo", entropy_weight=weight)
             policy = ppo.train("rlcourse/ProbeRight-v0", config, watch=[]).agent.model(torch.ones(1, 1))
-            shares.append(entropy_share(policy.logits.softmax(dim=1)).item())
+            shares.append(float(entropy_share(policy.logits.detach().softmax(dim=1))))
             print(f"entropy_weight {weight}: {shares[-1]:.0%} of the most")
         assert shares[0] < 0.2 and shares[2] > 0.9
     """,

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from rlcourse.algorithms import dqn
 from rlcourse.checks import Exercise, Mistake, Workbook, flags, floats, integers
+from rlcourse.checks.slips import Family, only_where
 
 
 def draw_choices(rng: np.random.Generator, size: int) -> tuple:
@@ -189,6 +190,39 @@ TD_TARGET = Exercise(
             "This fails when every transition in the batch is terminal, because nothing is left once you "
             "filter those out. Keep the batch whole, and put zeros where the episode ended.",
         ),
+        Mistake(
+            lambda r, v, ended, g: torch.where(ended, r, g * (r + v.detach())),
+            "You discount the reward too. Only the next state's value is a step away.",
+            "discounts_the_reward",
+        ),
+        Mistake(
+            lambda r, v, ended, g: torch.where(ended, r, g * v.detach()),
+            "The reward is missing where the episode goes on. Every label includes it.",
+            "reward_only_at_the_end",
+        ),
+        Mistake(
+            lambda r, v, ended, g: r + g * ~ended * v.detach().max(),
+            "You take a maximum over the batch. `next_values` is already one value for each transition.",
+            "maximum_of_the_batch",
+        ),
+        Mistake(
+            lambda r, v, ended, g: r if ended.any() else r + g * v.detach(),
+            "One terminal transition ends your whole batch. Choose for each one, with `torch.where`.",
+            "any_ends_all",
+        ),
+        Family(
+            lambda r, v, ended, g: r if ended.all() else r + g * v.detach(),
+            "Steps that go on are right. Where `terminated` is True, the label should be the reward alone.",
+            "wrong_at_the_end",
+            shows=only_where(lambda r, v, ended, g: ended),
+        ),
+        Family(
+            lambda r, v, ended, g: torch.where(ended, r, r - g * v.detach()),
+            "Terminal steps are right. Each other label should be its own reward plus gamma times its own "
+            "next value.",
+            "wrong_before_the_end",
+            shows=only_where(lambda r, v, ended, g: ~ended),
+        ),
     ],
 )
 
@@ -269,6 +303,67 @@ HUBER_LOSS = Exercise(
             "It is the slope that should stop growing.",
         ),
         Mistake(averages, "Return one loss for each transition. The caller weights and averages them."),
+        Mistake(
+            lambda p, t: (p - t).abs(),
+            "This is the absolute error everywhere. Use the parabola up to an error of 1.",
+            "absolute_everywhere",
+        ),
+        Mistake(
+            lambda p, t: (p - t) ** 2,
+            "This is the plain squared error. Halve it, and switch to a line beyond an error of 1.",
+            "plain_square",
+        ),
+        Mistake(
+            lambda p, t: torch.where((p - t).abs() <= 1, (p - t) ** 2, (p - t).abs()),
+            "Your pieces meet, but with different slopes. Halve the parabola, and lower the line to meet it.",
+            "no_halves",
+        ),
+        Mistake(
+            lambda p, t: torch.where((p - t).abs() <= 1, (p - t) ** 2 / 2, (p - t).abs() / 2),
+            "Your line meets the parabola, but with a slope of 1/2. It should have a slope of 1.",
+            "half_the_slope",
+        ),
+        Mistake(
+            lambda p, t: torch.where((p - t).abs() <= 1, (p - t) ** 2 / 2, p - t - 0.5),
+            "Your line uses the signed error, so large negative errors get a negative loss. Use its size.",
+            "signed_line",
+        ),
+        Mistake(
+            lambda p, t: torch.where((p - t).abs() <= 1, (p - t) ** 2 / 2, t - p - 0.5),
+            "Your line uses target minus prediction with its sign, so the loss can be negative. Use its "
+            "size.",
+            "signed_line_reversed",
+        ),
+        Mistake(
+            lambda p, t: torch.where((p - t).abs() > 1, (p - t) ** 2 / 2, (p - t).abs() - 0.5),
+            "The pieces are swapped. The parabola is for small errors, and the line for large ones.",
+            "pieces_swapped",
+        ),
+        Mistake(
+            lambda p, t: torch.where(t - p <= 1, (p - t) ** 2 / 2, t - p - 0.5),
+            "You compare target minus prediction with 1, so large overestimates get the parabola. Compare "
+            "its size.",
+            "signed_error_reversed",
+        ),
+        Mistake(
+            lambda p, t: torch.minimum((p - t) ** 2 / 2, (p - t).abs() - 0.5),
+            "This is the line everywhere, since it lies below the parabola. Choose by the size of the error.",
+            "line_everywhere",
+        ),
+        Family(
+            lambda p, t: torch.where((p - t).abs() <= 1, (p - t) ** 2 / 2, (p - t).abs() - 1),
+            "Small errors are right, and large ones are not. The line has a slope of 1 in the error's size, "
+            "and a height of 1/2 where that is 1.",
+            "wrong_line",
+            shows=only_where(lambda p, t: abs(p - t) > 1),
+        ),
+        Family(
+            lambda p, t: torch.where((p - t).abs() <= 1, (p - t) ** 2, (p - t).abs() - 0.5),
+            "Large errors are right, and small ones are not. Up to a size of 1, the loss is half the squared "
+            "error.",
+            "wrong_parabola",
+            shows=only_where(lambda p, t: abs(p - t) <= 1),
+        ),
     ],
 )
 
@@ -344,6 +439,20 @@ GRADIENT_STEP = Exercise(
             in_order("backward", "clip", "zero", "step"),
             "The weights never moved. `optimizer.step()` must run while the gradients exist: after "
             "`backward`, and with no `zero_grad` in between.",
+        ),
+        Mistake(
+            in_order("backward", "step"),
+            "Two calls are missing or misplaced. Clear the old gradients first, and clip between `backward` "
+            "and `step`.",
+        ),
+        Mistake(
+            in_order("backward", "step", "clip"),
+            "You clip after the step has been taken, and never clear the gradients. Clear first, and clip "
+            "before `step`.",
+        ),
+        Mistake(
+            in_order("step", "zero", "backward", "clip"),
+            "`step` comes before `backward`, so it follows the gradient of the batch before.",
         ),
     ],
 )

@@ -2,10 +2,12 @@
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from rlcourse.algorithms import dqn_extensions
 from rlcourse.checks import Exercise, Mistake, Workbook, flags, floats, number
+from rlcourse.checks.slips import Family, only_where, same
 
 
 def draw_opinions(rng: np.random.Generator, size: int) -> tuple:
@@ -47,6 +49,34 @@ DOUBLE_Q_VALUE = Exercise(
             lambda o, t: t.gather(1, o.argmax(dim=1, keepdim=True)),
             "The result is a column [B,1], which would broadcast against the rewards. Make it [B].",
             "column_left",
+        ),
+        Mistake(
+            lambda o, t: o.argmax(dim=1),
+            "You return the number of the best action. Look up the target network's value for it.",
+            "returns_the_action",
+        ),
+        Mistake(
+            lambda o, t: torch.minimum(o.amax(dim=1), t.amax(dim=1)),
+            "You take the smaller of the two maxima. Let the online network choose, and the target network "
+            "judge.",
+            "smaller_maximum",
+        ),
+        Mistake(
+            lambda o, t: torch.minimum(o, t).amax(dim=1),
+            "Taking the smaller opinion is lesson 10's method. Here one network chooses, and the other "
+            "judges.",
+            "smaller_of_two",
+        ),
+        Mistake(
+            lambda o, t: (o.amax(dim=1) + t.amax(dim=1)) / 2,
+            "You average the two maxima. Let the online network choose, and the target network judge.",
+            "averages_the_maxima",
+        ),
+        Mistake(
+            lambda o, t: t.mean(dim=1),
+            "You average the target network's row. Read its value for the action that the online network "
+            "picks.",
+            "averages",
         ),
     ],
 )
@@ -102,15 +132,25 @@ JOIN_HEADS = Exercise(
             "more smoothly.",
             "subtracts_the_maximum",
         ),
+        Family(
+            lambda v, a: v[:, None] + a - a.median(dim=1, keepdim=True).values,
+            "The gaps within each row are right, but not its level. Each row's mean should be that state's "
+            "value.",
+            "wrong_level",
+            shows=lambda mine, right, *_: same(np.ptp(mine - right, axis=1), 0),
+        ),
     ],
 )
 
 
 def draw_windows(rng: np.random.Generator, size: int) -> tuple:
-    ended = flags(rng, size, 4, chance=0.25)
-    if size >= 2:
-        ended[0], ended[1] = torch.tensor([False, True, False, False]), False
-    return floats(rng, size, 4, low=0.5), ended, number(rng, 0.6, 0.9)
+    steps = {5: 3, 6: 1, 7: 5}.get(size, 4)
+    ended = flags(rng, size, steps, chance=0.25)
+    if size >= 2:  # an ending part of the way along, and none
+        ended[0], ended[1] = torch.arange(steps) == 1, False
+    if size >= 4:  # an ending at once, and then another
+        ended[2] = torch.arange(steps) % 2 == 0
+    return floats(rng, size, steps, low=0.5 if size < 4 else -3), ended, number(rng, 0.6, 0.9)
 
 
 def discounted(rewards: Tensor, counts: Tensor, gamma: float) -> Tensor:
@@ -167,8 +207,82 @@ N_STEP_RETURN = Exercise(
             "The rewards are not discounted. Column k needs gamma to the power k.",
             "no_discount",
         ),
+        Mistake(
+            lambda r, e, g: from_the_end(r.flip(1), e.flip(1), g),
+            "Your running total goes from the first column to the last, so the last counts most. Start from "
+            "the end.",
+            "runs_forward",
+        ),
+        Mistake(
+            lambda r, e, g: g * from_the_end(r, e, 1.0),
+            "Every reward gets a single gamma. Column k needs gamma to the power k.",
+            "one_discount_for_all",
+        ),
+        Mistake(
+            lambda r, e, g: r[:, 0] + g * (from_the_end(r, e, 1.0) - r[:, 0]),
+            "Every later reward gets a single gamma. The discount compounds from column to column.",
+            "does_not_compound",
+        ),
+        Mistake(
+            lambda r, e, g: discounted(r, F.pad(~e[:, :-1], (1, 0), value=True), g),
+            "You drop only the step right after an ending, and then count again. Once a row has ended, it "
+            "stays ended.",
+            "forgets_the_ending",
+        ),
+        Mistake(
+            lambda r, e, g: discounted(r, e.cumsum(dim=1) <= 1, g),
+            "`cumsum <= 1` holds until the second ending. Count only the endings strictly before each step.",
+            "stops_at_the_second_ending",
+        ),
+        Mistake(
+            lambda r, e, g: discounted(r, torch.arange(r.shape[1]) <= e.int().argmax(dim=1, keepdim=True), g),
+            "`argmax` gives 0 for a row with no ending, so only its first reward counts. Such a row needs "
+            "them all.",
+            "no_ending_keeps_one",
+        ),
+        Mistake(
+            lambda r, e, g: discounted(r, e, g),
+            "You count only the steps that end an episode. `ended` is True where the sum should stop.",
+            "only_the_endings",
+        ),
+        Mistake(
+            lambda r, e, g: r.sum(dim=1),
+            "That is the plain sum. Discount column k by gamma to the power k, and stop after the first "
+            "ending.",
+            "plain_sum",
+        ),
+        Mistake(
+            lambda r, e, g: discounted((r * (e.cumsum(dim=1) - e.int() == 0)).flip(1), torch.ones_like(e), g),
+            "Your powers run backward. The first column counts in full.",
+            "powers_reversed",
+        ),
+        Mistake(
+            lambda r, e, g: from_the_end(r[:, :-1], e[:, :-1], g),
+            "The last column is never counted. Check where your loop stops.",
+            "drops_the_last_column",
+        ),
+        Family(
+            lambda r, e, g: discounted(r, ~e.any(dim=1, keepdim=True), g),
+            "Rows with no ending are right. In the others, count up to and including that row's first "
+            "ending, and nothing after it.",
+            "wrong_with_an_ending",
+            shows=only_where(lambda r, e, g: e.any(axis=1)),
+        ),
+        Mistake(
+            lambda r, e, g: discounted(r, (e.cumsum(dim=1) == e).all(dim=0), g),
+            "An ending in one row stops all the rows. Keep track of each row separately.",
+            "one_ending_stops_all",
+        ),
     ],
 )
+
+
+def draw_errors(rng: np.random.Generator, size: int) -> tuple:
+    errors = floats(rng, size, low=0.1) * (-1) ** torch.arange(1, size + 1)
+    if size >= 5:  # no error, and one below the floor
+        errors[:2] = torch.tensor([0.0, -0.03])
+    return errors, number(rng, 0.4, 0.8), number(rng, 0.05, 0.3)
+
 
 REPLAY_PRIORITY = Exercise(
     id="dqn_extensions.replay_priority",
@@ -184,11 +298,7 @@ REPLAY_PRIORITY = Exercise(
         "Without the floor, a transition whose error was once zero would never be drawn again, although "
         "the network goes on changing."
     ),
-    draw=lambda rng, size: (
-        floats(rng, size, low=0.1) * (-1) ** torch.arange(1, size + 1),
-        number(rng, 0.4, 0.8),
-        0.1,
-    ),
+    draw=draw_errors,
     alternative=lambda errors, exponent, floor: torch.pow(floor + errors.square().sqrt(), exponent),
     mistakes=[
         Mistake(
@@ -202,6 +312,32 @@ REPLAY_PRIORITY = Exercise(
             "no_floor",
         ),
         Mistake(lambda d, e, f: d.abs() ** e + f, "Add the floor before taking the power.", "floor_outside"),
+        Mistake(
+            lambda d, e, f: (d + f).abs() ** e,
+            "You add the floor before taking the size, so it can cancel a negative error. Take the size "
+            "first.",
+            "floor_inside_abs",
+        ),
+        Mistake(
+            lambda d, e, f: d.abs().clamp(min=f) ** e,
+            "You use the floor as a lower limit. Here it is added to every error's size.",
+            "floor_as_minimum",
+        ),
+        Mistake(
+            lambda d, e, f: e ** (d.abs() + f),
+            "The base and the exponent have changed places.",
+            "power_reversed",
+        ),
+        Mistake(
+            lambda d, e, f: (d.abs() + f) ** e / ((d.abs() + f) ** e).sum(),
+            "You divide by the total. Return the priorities themselves: the buffer turns them into chances.",
+            "normalised",
+        ),
+        Mistake(
+            lambda d, e, f: d.abs() ** e + f**e,
+            "You raise the error and the floor to the power separately. Add them first.",
+            "power_of_each",
+        ),
     ],
 )
 
@@ -242,6 +378,33 @@ IMPORTANCE_WEIGHTS = Exercise(
             lambda p, c: p**-c / (p**-c).sum(),
             "You divide by the sum, which shrinks every step as the batch grows. Divide by the largest.",
             "divides_by_the_sum",
+        ),
+        Mistake(
+            lambda p, c: p**-c / p.max(),
+            "You divide by the largest probability. Divide by the largest weight.",
+            "largest_probability",
+        ),
+        Mistake(
+            lambda p, c: p**-c / (1 / p).max(),
+            "You find the largest weight before taking the power. Find it afterwards.",
+            "maximum_before_power",
+        ),
+        Mistake(
+            lambda p, c: p**c,
+            "You raise the chance itself to the power. Use one over it, and then divide by the largest "
+            "weight.",
+            "not_inverted",
+        ),
+        Mistake(
+            lambda p, c: (1 - p) ** c / ((1 - p) ** c).max(),
+            "You use 1 minus the chance. The weight is 1 over it.",
+            "one_minus",
+        ),
+        Family(
+            lambda p, c: p**-c / (p**-c).mean(),
+            "The proportions are right, but the largest weight should be exactly 1. Divide by it last.",
+            "largest_is_not_one",
+            shows=lambda mine, right, *_: same(mine / mine.max(), right),
         ),
     ],
 )

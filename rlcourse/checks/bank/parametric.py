@@ -5,6 +5,7 @@ import torch
 
 from rlcourse.algorithms import parametric
 from rlcourse.checks import Exercise, Mistake, Workbook, flags, floats
+from rlcourse.checks.slips import Family, only_where, same
 
 
 def draw_masked(rng: np.random.Generator, size: int, empty_row: bool = True) -> tuple:
@@ -12,6 +13,10 @@ def draw_masked(rng: np.random.Generator, size: int, empty_row: bool = True) -> 
     mask[:, 0] = True
     values[0], mask[0, -1] = -values[0].abs() - 0.1, False  # every legal value is negative
     values[0, -1] = 4.0  # and the best of all is illegal
+    if size >= 5:  # a legal value of exactly 0, a lone legal action, and values far below zero
+        values[2, 0], values[2, 1:] = 0, -values[2, 1:].abs() - 0.1
+        mask[2, 1], mask[3] = True, torch.arange(size + 2) == 1
+        values[4] -= 20_000
     if empty_row and size >= 4:
         mask[1] = False
     return values, mask
@@ -57,6 +62,38 @@ MASK_SCORES = Exercise(
             lambda s, m: s.masked_fill(~m, -1e9),
             "This fails when `mask` is None. Return the scores as they are in that case.",
             "fails_without_a_mask",
+        ),
+        Mistake(
+            lambda s, m: s if m is None else s + ~m * -1e9,
+            "You add `ILLEGAL` to the score, so a gradient still reaches it. Replace the score.",
+            "adds_illegal",
+        ),
+        Mistake(
+            lambda s, m: s if m is None else s[m],
+            "Indexing with the mask removes entries, and loses the rows. Keep the shape, with `torch.where`.",
+            "drops_entries",
+        ),
+        Mistake(
+            lambda s, m: s * m,
+            "Multiplying gives illegal actions 0, which beats a negative score, and fails when `mask` is "
+            "None.",
+            "multiplies_unguarded",
+        ),
+        Mistake(
+            lambda s, m: s.masked_fill(m, -1e9),
+            "You fill the legal actions, where `mask` is True. A `mask` of None needs its own case too.",
+            "inverted_and_unguarded",
+        ),
+        Family(
+            lambda s, m: s if m is None else s.masked_fill(~m, -1e8),
+            "Legal scores are right. Each illegal one should become exactly `ILLEGAL`.",
+            "wrong_filler",
+            shows=only_where(lambda s, m: m is not None and ~m),
+        ),
+        Mistake(
+            lambda s, m: s if m is None else s * m - 1e9 * m,
+            "You put `ILLEGAL` on the legal actions. It belongs where `mask` is False.",
+            "fills_the_legal",
         ),
     ],
 )
@@ -104,6 +141,43 @@ MASKED_MAX = Exercise(
             "0.",
             "empty_row_is_infinite",
         ),
+        Mistake(
+            lambda q, m: q.masked_fill(~m, -torch.inf).amax(dim=1) * m.any(dim=1),
+            "A row with no legal action gives minus infinity times 0, which is NaN. Choose its 0 with "
+            "`torch.where`.",
+            "infinity_times_zero",
+        ),
+        Mistake(
+            lambda q, m: q.masked_fill(~m, -1e9).amax(dim=1) * m.all(dim=1),
+            "You give 0 to every row that has an illegal action. Only a row with no legal one is worth 0.",
+            "all_for_any",
+        ),
+        Mistake(
+            lambda q, m: q.amax(dim=1) * m.any(dim=1),
+            "Empty rows are right, but in the others illegal values still enter the maximum.",
+            "mask_only_for_empty_rows",
+        ),
+        Mistake(
+            lambda q, m: q.masked_fill(~m, -1e9).amax(dim=1) * ~m.any(dim=1),
+            "You give 0 to the rows that do have a legal action. It is for those with none.",
+            "empty_test_inverted",
+        ),
+        Family(
+            lambda q, m: q.masked_fill(~m, -torch.inf).amax(dim=1).nan_to_num(0),
+            "Rows with a legal action are right. A row with none should be exactly 0: find those with "
+            "`mask.any(dim=1)`.",
+            "wrong_for_empty_rows",
+            shows=only_where(lambda q, m: ~m.any(axis=1)),
+        ),
+        Family(
+            lambda q, m: q.masked_fill(~m, -1000).amax(dim=1) * m.any(dim=1),
+            "Where the best legal value is negative, something else beats it. Fill the illegal places with a "
+            "value below any real one.",
+            "filler_too_high",
+            shows=lambda mine, right, q, m: (
+                (mine >= right - 1e-4).all() and same(mine[right > 0], right[right > 0])
+            ),
+        ),
     ],
 )
 
@@ -142,6 +216,62 @@ MASKED_MEAN = Exercise(
             "The mask is unused, so an illegal output shifts every legal Q-value.",
             "ignores_the_mask",
         ),
+        Mistake(
+            lambda v, m: v.sum(dim=1) / m.sum(dim=1).clamp(min=1),
+            "You divide by the legal count, but add up the illegal values too. Make those 0 first.",
+            "sums_all",
+        ),
+        Mistake(
+            lambda v, m: v.sum(dim=1) / m.sum(dim=1),
+            "Your sum includes the illegal values, and a row with no legal action divides by 0.",
+            "sums_all_unguarded",
+        ),
+        Mistake(
+            lambda v, m: (v * m).sum(dim=1) / (m.sum(dim=1) + 1),
+            "You add 1 to every count. Raise only a count of 0, with `clamp(min=1)`.",
+            "count_plus_one",
+        ),
+        Mistake(
+            lambda v, m: (v * m).sum(dim=1) / m.sum(dim=1).clamp(max=1),
+            "`clamp(max=1)` keeps the count at 1 or less. You want `min=1`.",
+            "count_at_most_one",
+        ),
+        Mistake(
+            lambda v, m: v.masked_fill(~m, -1e9).mean(dim=1),
+            "`ILLEGAL` enters your mean. Fill with 0, sum, and divide by the number of legal actions.",
+            "mean_of_the_filler",
+        ),
+        Mistake(
+            lambda v, m: v.masked_fill(~m, -1e9).sum(dim=1) / m.sum(dim=1).clamp(min=1),
+            "`ILLEGAL` enters your sum. For a sum, the filler that changes nothing is 0.",
+            "sum_of_the_filler",
+        ),
+        Mistake(
+            lambda v, m: (v * ~m).sum(dim=1) / m.sum(dim=1).clamp(min=1),
+            "You add up the illegal values. In our masks, True means legal.",
+            "sums_the_illegal",
+        ),
+        Mistake(
+            lambda v, m: (v * m).sum(dim=1) / (v * m != 0).sum(dim=1).clamp(min=1),
+            "You count the values that are not 0, but a legal value can be 0. Count the mask.",
+            "counts_nonzero",
+        ),
+        Family(
+            lambda v, m: ((v * m).sum(dim=1) / m.sum(dim=1)).nan_to_num(-1e9),
+            "Rows with a legal action are right. A row with none should be exactly 0.",
+            "wrong_for_empty_rows",
+            shows=only_where(lambda v, m: ~m.any(axis=1)),
+        ),
+        Mistake(
+            lambda v, m: (v * m).sum(dim=1) / (~m).sum(dim=1).clamp(min=1),
+            "You divide by the number of illegal actions. In our masks, True means legal.",
+            "counts_the_illegal",
+        ),
+        Mistake(
+            lambda v, m: (v * m).sum(dim=1),
+            "That is the sum of the legal values. Divide by their number.",
+            "sums",
+        ),
     ],
 )
 
@@ -162,7 +292,7 @@ EMBEDDING_SCORES = Exercise(
         "`@` on three-dimensional tensors does one matrix product for each row of the batch: [A,E] times "
         "[E,1]. That avoids building a second [B,A,E] tensor, which matters with thousands of actions."
     ),
-    draw=lambda rng, size: (floats(rng, size, 2), floats(rng, size, size + 2, 2)),
+    draw=lambda rng, size: (floats(rng, size, 2 + size // 5), floats(rng, size, size + 2, 2 + size // 5)),
     gradients=["intents", "embeddings"],
     alternative=lambda i, e: (i[:, None] * e).sum(dim=2),
     mistakes=[
@@ -180,6 +310,31 @@ EMBEDDING_SCORES = Exercise(
             lambda i, e: (e @ i[:, :, None]).squeeze(),
             "A bare `squeeze()` also removes the batch when B is 1. Name the dimension.",
             "squeezes_the_batch",
+        ),
+        Mistake(
+            lambda i, e: (i[:, None] + e).sum(dim=2),
+            "You add the intent to the embedding. A dot product multiplies them, and then sums.",
+            "adds",
+        ),
+        Mistake(
+            lambda i, e: torch.cosine_similarity(i[:, None], e, dim=2),
+            "You divide by the vectors' lengths. The score is the plain dot product.",
+            "cosine",
+        ),
+        Mistake(
+            lambda i, e: (i[:, None] * e).sum(dim=2).softmax(dim=1),
+            "You turn the scores into probabilities. Return the dot products themselves.",
+            "softmax",
+        ),
+        Mistake(
+            lambda i, e: torch.einsum("be,cae->ba", i, e),
+            "Each intent is scored against the embeddings of all the rows. Use only its own.",
+            "every_row",
+        ),
+        Mistake(
+            lambda i, e: i.sum(dim=1, keepdim=True) * e.sum(dim=2),
+            "You sum each vector before multiplying. Multiply entry by entry, and then sum.",
+            "sums_first",
         ),
     ],
 )

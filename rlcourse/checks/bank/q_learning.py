@@ -6,10 +6,14 @@ import numpy as np
 
 from rlcourse.algorithms import q_learning
 from rlcourse.checks import Exercise, Mistake, Workbook, array, number
+from rlcourse.checks.slips import Family, only_where, same
 
 
 def draw_step(rng: np.random.Generator, size: int) -> tuple:
-    return number(rng, 1, 3), array(rng, size + 1), size in (3, 6), number(rng, 0.6, 0.9)
+    reward, next_q = number(rng, 1, 3), array(rng, size + 1)
+    if size >= 5:  # as on the cliff, where everything costs
+        reward, next_q = -reward, (next_q - 4).round(2)
+    return reward, next_q, size in (3, 6), number(rng, 0.6, 0.9)
 
 
 def draw_next_action(rng: np.random.Generator, size: int) -> tuple:
@@ -25,6 +29,10 @@ def draw_two_rows(rng: np.random.Generator, size: int) -> tuple:
 PAST_THE_END = (
     "You add the next state's value even when the episode terminated. Then the target is the reward alone."
 )
+WRONG_AT_THE_END = (
+    "Steps that go on are right. When the episode terminated, the target is exactly the reward."
+)
+TILDE = "`~` on a plain Python bool gives -1 or -2. Write `not terminated`."
 
 Q_LEARNING_TARGET = Exercise(
     id="q_learning.q_learning_target",
@@ -57,6 +65,28 @@ Q_LEARNING_TARGET = Exercise(
             "The last step's reward was really received. Termination removes only the future.",
             "loses_the_last_reward",
         ),
+        Mistake(lambda r, q, ended, g: r + g * q.max() * (-1 - ended), TILDE, "tilde_on_a_bool"),
+        Mistake(
+            lambda r, q, ended, g: g * (r + q.max() * (not ended)),
+            "You discount the reward too. Only the next state's value is a step away.",
+            "discounts_the_reward",
+        ),
+        Mistake(
+            lambda r, q, ended, g: r if ended else r + g * max(0, q.max()),
+            "Your best value never goes below 0, but every action may be worth less than that.",
+            "best_starts_at_zero",
+        ),
+        Mistake(
+            lambda r, q, ended, g: r if ended else g * r + q.max(),
+            "`gamma` is on the reward. It belongs on the next state's value.",
+            "gamma_on_the_reward",
+        ),
+        Family(
+            lambda r, q, ended, g: 1.0 if ended else r + g * q.max(),
+            WRONG_AT_THE_END,
+            "wrong_at_the_end",
+            shows=only_where(lambda r, q, ended, g: ended),
+        ),
     ],
 )
 
@@ -88,6 +118,18 @@ SARSA_TARGET = Exercise(
             "`gamma` is missing from the next value.",
             "no_discount",
         ),
+        Mistake(lambda r, q, a, ended, g: r + g * q[a] * (-1 - ended), TILDE, "tilde_on_a_bool"),
+        Mistake(
+            lambda r, q, a, ended, g: r if ended else r + g * a,
+            "`next_action` is the number of an action. Look up its value in `next_q`.",
+            "action_for_value",
+        ),
+        Family(
+            lambda r, q, a, ended, g: 0.0 if ended else r + g * q[a],
+            WRONG_AT_THE_END,
+            "wrong_at_the_end",
+            shows=only_where(lambda r, q, a, ended, g: ended),
+        ),
     ],
 )
 
@@ -97,7 +139,7 @@ def draw_entry(rng: np.random.Generator, size: int) -> tuple:
         array(rng, size, 2),
         int(rng.integers(size)),
         int(rng.integers(2)),
-        number(rng, 4, 9),
+        number(rng, 4, 9) * (1 if size % 2 else -1),
         number(rng, 0.1, 0.4),
     )
 
@@ -124,6 +166,23 @@ def error_measured_after(q: np.ndarray, state: int, action: int, target: float, 
 
 def overwrites(q: np.ndarray, state: int, action: int, target: float, step_size: float) -> float:
     return by_mixing(q, state, action, target, 1.0)
+
+
+def adding(change: Callable[..., float]) -> Callable[..., float]:
+    """An answer that returns the right error, and adds `change(entry, error, step_size)` to the entry."""
+
+    def answer(q: np.ndarray, state: int, action: int, target: float, step_size: float) -> float:
+        error = float(target - q[state, action])
+        q[state, action] += change(q[state, action], error, step_size)
+        return error
+
+    return answer
+
+
+def moves_the_whole_row(q: np.ndarray, state: int, action: int, target: float, step_size: float) -> float:
+    error = float(target - q[state, action])
+    q[state] += step_size * error
+    return error
 
 
 UPDATE_ENTRY = Exercise(
@@ -153,12 +212,49 @@ UPDATE_ENTRY = Exercise(
             changes_a_copy, "The error is right, but the table has not changed. Assign to `q[state, action]`."
         ),
         Mistake(
+            moves_the_whole_row, "You move every action of the state. Only the one that was taken has news."
+        ),
+        Mistake(
+            lambda q, *rest: (by_mixing(q, *rest), None)[1],
+            "The table is right, but nothing is returned. Return the error.",
+            "no_return",
+        ),
+        Mistake(
+            lambda q, *rest: (by_mixing(q, *rest), q)[1],
+            "The table is right, but you return it. The caller has it already: return the error.",
+            "returns_the_table",
+        ),
+        Mistake(
             error_measured_after, "The table is right, but you measured the error after moving the entry."
         ),
         Mistake(
             overwrites,
             "You replace the entry with the target. One sample may be luck, so move only a share "
             "`step_size` of the way.",
+        ),
+        Mistake(
+            lambda q, s, a, target, step: (by_mixing(q, s, a, target, step), q[s, a])[1],
+            "The table is right, but you return the new entry. Return the error.",
+            "returns_the_entry",
+        ),
+        Mistake(
+            adding(lambda entry, error, step: step * (entry + error)),
+            "You add a share of the target itself, so the entry grows for ever. Add a share of the error.",
+            "adds_the_target",
+        ),
+        Family(
+            adding(lambda entry, error, step: step * error - entry),
+            "The error is right, but the table is not. Add `step_size` times the error to that one entry, "
+            "with `+=`.",
+            "wrong_move",
+            shows=lambda mine, right, *_: same(mine["returned"], right["returned"]),
+        ),
+        Family(
+            lambda q, s, a, target, step: (by_mixing(q, s, a, target, step), target)[1],
+            "The table is right, but not what you return. That should be the target minus the entry before "
+            "it moved.",
+            "wrong_error",
+            shows=lambda mine, right, *_: same(mine["table afterwards"], right["table afterwards"]),
         ),
     ],
 )
@@ -194,6 +290,35 @@ DOUBLE_Q_TARGET = Exercise(
             "swapped_roles",
         ),
         Mistake(lambda r, c, j, ended, g: r + g * j[c.argmax()], PAST_THE_END, "bootstraps_past_the_end"),
+        Mistake(lambda r, c, j, ended, g: r + g * j[c.argmax()] * (-1 - ended), TILDE, "tilde_on_a_bool"),
+        Mistake(
+            lambda r, c, j, ended, g: r if ended else r + g * (c.max() + j.max()) / 2,
+            "You average the two tables' maxima. Let one choose an action, and read the other's value for "
+            "it.",
+            "averages_the_maxima",
+        ),
+        Mistake(
+            lambda r, c, j, ended, g: r if ended else r + g * c.argmax(),
+            "`argmax` is the number of the chosen action. Look up its value in `judging_q`.",
+            "action_for_value",
+        ),
+        Mistake(
+            lambda r, c, j, ended, g: j[c.argmax()],
+            "That is the next state's value. The target is the reward plus gamma times that, unless the "
+            "episode ended.",
+            "value_only",
+        ),
+        Mistake(
+            lambda r, c, j, ended, g: r if ended else r + g * np.minimum(c, j).max(),
+            "Taking the smaller opinion is lesson 10's method. Here one table chooses, and the other judges.",
+            "smaller_of_two",
+        ),
+        Family(
+            lambda r, c, j, ended, g: 0.0 if ended else r + g * j[c.argmax()],
+            WRONG_AT_THE_END,
+            "wrong_at_the_end",
+            shows=only_where(lambda r, c, j, ended, g: ended),
+        ),
     ],
 )
 

@@ -4,10 +4,13 @@ import math
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from rlcourse.algorithms import reinforce
 from rlcourse.checks import Exercise, Mistake, Workbook, floats, integers, number
+from rlcourse.checks.slips import Family, only_where, same
+from rlcourse.core.policies import LOG_ROOT_TWO_PI
 
 
 def powers(rewards: Tensor, gamma: float) -> Tensor:
@@ -31,7 +34,7 @@ RETURNS_TO_GO = Exercise(
         "One backward pass takes linear time. Dividing a cumulative sum by powers of gamma looks neater, "
         "but those powers round to zero in a long episode."
     ),
-    draw=lambda rng, size: (floats(rng, size), 0.0 if size == 6 else number(rng, 0.6, 0.9)),
+    draw=lambda rng, size: (floats(rng, size), {6: 0.0, 7: 1.0}.get(size, number(rng, 0.6, 0.9))),
     alternative=lambda r, gamma: torch.stack([r[t:] @ powers(r[t:], gamma) for t in range(len(r))]),
     mistakes=[
         Mistake(
@@ -51,8 +54,92 @@ RETURNS_TO_GO = Exercise(
         ),
         Mistake(
             lambda r, g: (r @ powers(r, g)).expand(len(r)),
-            "Every step gets the whole episode's return, which credits it with rewards that came before it.",
+            "Every step gets the whole episode's return. If you keep a running total, `+=` and `*=` change "
+            "the one tensor that your whole list shares: write `total = ...`. If not, start each sum at its "
+            "own step.",
             "whole_return",
+        ),
+        Mistake(
+            lambda r, g: r * powers(r, g),
+            "You discount each reward, but add nothing up. Each step needs the sum of all that follow it "
+            "too.",
+            "no_sum",
+        ),
+        Mistake(
+            lambda r, g: g * reinforce.returns_to_go(r, g),
+            "You discount each step's own reward too. Multiply the running total by gamma before adding the "
+            "reward.",
+            "discounts_own_reward",
+        ),
+        Mistake(
+            lambda r, g: reinforce.returns_to_go(r, g) - r,
+            "Each step's own reward is left out. It counts in full.",
+            "leaves_out_own_reward",
+        ),
+        Mistake(
+            lambda r, g: reinforce.returns_to_go(F.pad(r[1:], (0, 1)), g),
+            "Each step gets the return of the step after it. Add the reward before you store the total.",
+            "one_step_late",
+        ),
+        Mistake(
+            lambda r, g: reinforce.returns_to_go(r.flip(0), g),
+            "Your running total goes from the first step to the last, so it sums the past. Loop from the "
+            "end.",
+            "runs_forward",
+        ),
+        Mistake(
+            lambda r, g: (r * powers(r, g)).cumsum(0),
+            "`cumsum` adds up what came before each step. You need what comes after, discounted from that "
+            "step.",
+            "cumulative_sum",
+        ),
+        Mistake(
+            lambda r, g: (r * powers(r, g)).flip(0).cumsum(0).flip(0) / powers(r, g),
+            "Dividing by powers of gamma gives 0 / 0 when gamma is 0, or in a long episode. Keep a running "
+            "total.",
+            "divides_by_powers",
+        ),
+        Mistake(
+            lambda r, g: r + g * F.pad(r[1:], (0, 1)),
+            "You add only the next reward. Add gamma times the next step's whole return.",
+            "one_step_ahead",
+        ),
+        Mistake(
+            lambda r, g: r + g * (r.flip(0).cumsum(0).flip(0) - r),
+            "Every later reward gets a single gamma. Two steps away needs gamma squared.",
+            "does_not_compound",
+        ),
+        Mistake(
+            lambda r, g: (r.flip(0) * powers(r, g)).cumsum(0).flip(0),
+            "Your powers count from the end of the episode. They should count from each step itself.",
+            "discounts_from_the_end",
+        ),
+        Mistake(
+            lambda r, g: r.cumsum(0),
+            "`cumsum` adds up the past, with no discount. Loop from the end, with a running total.",
+            "plain_cumulative_sum",
+        ),
+        Mistake(
+            lambda r, g: F.pad(reinforce.returns_to_go(r, g)[1:], (1, 0)),
+            "The first step is left at 0. A backward `range` must stop at -1 to include step 0.",
+            "skips_the_first",
+        ),
+        Mistake(
+            lambda r, g: g * r.flip(0).cumsum(0).flip(0),
+            "You multiply each reward by gamma. It is the running total that should be multiplied.",
+            "gamma_on_the_reward",
+        ),
+        Family(
+            lambda r, g: reinforce.returns_to_go(r, g / 3),
+            "The last step is right, and earlier ones are not. Each should be its own reward plus gamma "
+            "times the return of the next step.",
+            "wrong_recursion",
+            shows=lambda mine, right, *_: same(mine[-1], right[-1]),
+        ),
+        Mistake(
+            lambda r, g: torch.stack([g**t * r[t:].sum() for t in range(len(r))]),
+            "Every reward in a sum gets the same power. Each needs its own distance from the step.",
+            "power_of_the_start",
         ),
     ],
 )
@@ -62,6 +149,8 @@ def draw_logits(rng: np.random.Generator, size: int) -> tuple:
     logits, actions = floats(rng, size, size + 2), integers(rng, size, high=size + 2)
     if size == 5:  # an action whose probability rounds to zero
         logits[0, actions[0]] = -200
+    if size == 6:  # the same gap, made by a rival whose exponential overflows
+        logits[0, actions[0] - 1] = 200
     return logits, actions
 
 
@@ -110,6 +199,40 @@ CATEGORICAL_LOG_PROB = Exercise(
             "Your softmax runs down the batch. It should run along the actions, which is `dim=1`.",
             "wrong_axis",
         ),
+        Mistake(
+            lambda z, a: pick(z, a).log(),
+            "You take the log of a raw logit, which may be negative. Use `log_softmax` over each row first.",
+            "log_of_logit",
+        ),
+        Mistake(
+            lambda z, a: pick(z, a).log_softmax(dim=0),
+            "You pick the actions first, so the softmax runs over the batch. Normalise each row, and then "
+            "pick.",
+            "picks_first",
+        ),
+        Mistake(
+            lambda z, a: z.log_softmax(dim=1).amax(dim=1),
+            "You return the likeliest action's log-probability. Pick the one in `actions`.",
+            "likeliest_action",
+        ),
+        Mistake(
+            lambda z, a: pick(z, a) - z.amax(dim=1),
+            "Subtracting the largest logit does not normalise. Subtract the log of the sum of the "
+            "exponentials.",
+            "subtracts_the_maximum",
+        ),
+        Mistake(
+            lambda z, a: pick(z, a) - z.logsumexp(dim=(0, 1)),
+            "You normalise over the whole batch. Each row has its own softmax.",
+            "normalises_the_batch",
+        ),
+        Family(
+            lambda z, a: (pick(z.softmax(dim=1), a) + 1e-8).log(),
+            "Right for ordinary logits, but not for a gap of 200, where exponentials overflow or round to 0. "
+            "A small constant does not mend that: use `log_softmax`.",
+            "wrong_at_extremes",
+            shows=only_where(lambda z, a: abs(z).max(axis=1) > 100),
+        ),
     ],
 )
 
@@ -155,8 +278,25 @@ REINFORCE_LOSS = Exercise(
             "You sum before multiplying, so every action gets the same weight. Pair each with its own.",
             "sums_first",
         ),
+        Mistake(
+            lambda p, w, n: -(p * w.detach()).sum(),
+            "The sum is right, but it grows with the batch. Divide it by `episodes`.",
+            "not_averaged",
+        ),
+        Mistake(
+            lambda p, w, n: -(p * w.detach()).mean() * n,
+            "You average over steps, and multiply by `episodes`. Sum over steps, and divide by it.",
+            "mean_times_episodes",
+        ),
     ],
 )
+
+
+def draw_gaussians(rng: np.random.Generator, size: int) -> tuple:
+    actions, mean = floats(rng, 2, size, size + 1, low=-1.5, high=1.5)
+    if size == 5:  # an action whose density rounds to zero
+        actions[0, 0] = 40
+    return actions, mean, floats(rng, size, size + 1, low=0.6, high=2)
 
 
 def log_densities(actions: Tensor, mean: Tensor, std: Tensor) -> Tensor:
@@ -171,8 +311,8 @@ GAUSSIAN_LOG_PROB = Exercise(
     prompt=r"""
         Each of an action's D components is drawn from its own bell curve, whose density is
         $\frac{1}{\sigma\sqrt{2\pi}} \exp\big(-\frac{(a-\mu)^2}{2\sigma^2}\big)$. Return the log-density of
-        the whole action, with gradients for `mean` and `std`. Try it without `torch.distributions`.
-        `LOG_ROOT_TWO_PI` is defined above.
+        the whole action, with gradients for `mean` and `std`. It must stay finite where the density itself
+        rounds to zero. Try it without `torch.distributions`. `LOG_ROOT_TWO_PI` is defined above.
     """,
     hints=[
         "Take the log of the formula by hand first. It has three terms.",
@@ -183,11 +323,7 @@ GAUSSIAN_LOG_PROB = Exercise(
         r"The $-\log\sigma$ term is the price of spreading out. Their balance is how a deviation is "
         r"learned."
     ),
-    draw=lambda rng, size: (
-        floats(rng, size, size + 1),
-        floats(rng, size, size + 1),
-        floats(rng, size, size + 1, low=0.4, high=2),
-    ),
+    draw=draw_gaussians,
     gradients=["mean", "std"],
     alternative=lambda a, mean, std: log_densities(a, mean, std).sum(dim=-1),
     mistakes=[
@@ -214,6 +350,89 @@ GAUSSIAN_LOG_PROB = Exercise(
             lambda a, m, s: (log_densities(a, m, s) + 0.5 * math.log(2 * math.pi)).sum(dim=1),
             "The constant is missing. Training would not notice, but the result is not a log-density.",
             "no_constant",
+        ),
+        Mistake(
+            lambda a, m, s: log_densities(a, m, s).exp().prod(dim=1),
+            "That is the density. Return its logarithm.",
+            "no_logarithm",
+        ),
+        Mistake(
+            lambda a, m, s: log_densities(a, m, s).exp().sum(dim=1),
+            "You add up the components' densities. Add up their logarithms.",
+            "sums_densities",
+        ),
+        Mistake(
+            lambda a, m, s: log_densities(a, m, s).exp().log().sum(dim=1),
+            "You form the density and then take its log, but far from the mean it rounds to 0. Take the log "
+            "of the formula by hand.",
+            "log_of_density",
+        ),
+        Mistake(
+            lambda a, m, s: log_densities(a, m, s).prod(dim=1),
+            "You multiply the log-densities. Densities multiply, so their logs add.",
+            "multiplies_logs",
+        ),
+        Mistake(
+            lambda a, m, s: log_densities(a, m, s).exp().sum(dim=1).log(),
+            "You add the densities and then take the log. Take the logs first, and add those.",
+            "log_of_the_sum",
+        ),
+        Mistake(
+            lambda a, m, s: (log_densities(a, m, s) - ((a - m) / s) ** 2 / 2).sum(dim=1),
+            "The squared term is twice too large. It is divided by `2 * std**2`.",
+            "no_half",
+        ),
+        Mistake(
+            lambda a, m, s: (log_densities(a, m, s) + ((a - m) / s) ** 2).sum(dim=1),
+            "The squared term has the wrong sign, so an action far from the mean would be the likeliest.",
+            "square_is_added",
+        ),
+        Mistake(
+            lambda a, m, s: (-((a - m) ** 2) / (2 * s) - s.log() - LOG_ROOT_TWO_PI).sum(dim=1),
+            "You divide the squared distance by `2 * std`. It should be `2 * std**2`.",
+            "std_not_squared",
+        ),
+        Mistake(
+            lambda a, m, s: (-((a - m) ** 2) / 2 * s**2 - s.log() - LOG_ROOT_TWO_PI).sum(dim=1),
+            "`/ 2 * std**2` multiplies by the variance. Put the whole divisor in brackets.",
+            "variance_multiplies",
+        ),
+        Mistake(
+            lambda a, m, s: (-((a - m) ** 2) / (2 * s) ** 2 - s.log() - LOG_ROOT_TWO_PI).sum(dim=1),
+            "The 2 is squared along with `std`. The divisor is `2 * std**2`.",
+            "two_is_squared",
+        ),
+        Mistake(
+            lambda a, m, s: (log_densities(a, m, s) - s.log()).sum(dim=1),
+            "The `-log(std)` term counts twice, as if it were the log of the variance.",
+            "log_variance",
+        ),
+        Mistake(
+            lambda a, m, s: (-(((a - m) / s) ** 2) / 2).sum(dim=1),
+            "You have only the exponent. The factor in front adds `-log(std)` and a constant.",
+            "no_normaliser",
+        ),
+        Mistake(
+            lambda a, m, s: log_densities(a, m, s).sum(dim=1) + (a.shape[1] - 1) * LOG_ROOT_TWO_PI,
+            "The constant is subtracted once for the whole action. Each of the D components has its own.",
+            "constant_once",
+        ),
+        Mistake(
+            lambda a, m, s: (log_densities(a, m, s) + LOG_ROOT_TWO_PI - math.log(LOG_ROOT_TWO_PI)).sum(dim=1),
+            "`LOG_ROOT_TWO_PI` is a logarithm already. Subtract it as it is.",
+            "log_of_the_constant",
+        ),
+        Mistake(
+            lambda a, m, s: (log_densities(a, m, s) + LOG_ROOT_TWO_PI + s.log() * (1 - LOG_ROOT_TWO_PI)).sum(
+                dim=1
+            ),
+            "You multiply `log(std)` by the constant. The log of a product is a sum, so subtract each.",
+            "multiplies_the_logs",
+        ),
+        Mistake(
+            lambda a, m, s: (log_densities(a, m, s) + s.log() / 2).sum(dim=1),
+            "You halve `log(std)`. That half belongs with the log of the variance.",
+            "half_log_std",
         ),
     ],
 )

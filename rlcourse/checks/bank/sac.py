@@ -1,11 +1,15 @@
 """The exercises of lesson 11."""
 
+import math
+
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from rlcourse.algorithms import sac
 from rlcourse.checks import Exercise, Mistake, Workbook, floats, number
+from rlcourse.checks.slips import Family
 
 REPARAMETERISE = Exercise(
     id="sac.reparameterise",
@@ -40,6 +44,41 @@ REPARAMETERISE = Exercise(
             lambda m, s, n: (m + s.exp() * n).detach(),
             "The numbers are right, but no gradient gets back to the actor, which is the whole purpose.",
             "cuts_the_graph",
+        ),
+        Mistake(
+            lambda m, s, n: m + (s * n).exp(),
+            "The noise is inside the exponential. Exponentiate `log_std` alone, and then multiply.",
+            "noise_inside_exp",
+        ),
+        Mistake(
+            lambda m, s, n: m + s.exp() * torch.randn_like(n),
+            "You draw new noise. Use the `noise` that you are given.",
+            "own_noise",
+        ),
+        Mistake(
+            lambda m, s, n: (m + s.exp() * n).tanh(),
+            "You apply tanh. That is a later step: return the Gaussian sample itself.",
+            "squashes",
+        ),
+        Mistake(
+            lambda m, s, n: (n - m) / s.exp(),
+            "That turns a sample into noise. You need the other direction: stretch, and then shift.",
+            "standardises",
+        ),
+        Mistake(
+            lambda m, s, n: m * n + s.exp(),
+            "The noise should be multiplied by the deviation, and the mean added.",
+            "roles_swapped",
+        ),
+        Mistake(
+            lambda m, s, n: m + 10**s * n,
+            "`log_std` is a natural logarithm. Undo it with `exp`.",
+            "power_of_ten",
+        ),
+        Mistake(
+            lambda m, s, n: m + s.abs() * n,
+            "`abs` makes `log_std` positive, but does not undo the logarithm. Use `exp`.",
+            "absolute_value",
         ),
     ],
 )
@@ -99,6 +138,72 @@ SQUASHED_LOG_PROB = Exercise(
             "Each dimension is squeezed, so sum the corrections and do not average them.",
             "averages_dimensions",
         ),
+        Mistake(
+            lambda p, u: p - (1 - u.tanh() ** 2).sum(dim=1),
+            "You subtract the slope itself. Subtract its logarithm.",
+            "no_logarithm",
+        ),
+        Mistake(
+            lambda p, u: p - (1 - u**2).log().sum(dim=1),
+            "`pre_tanh` is u itself, and not tanh(u). The slope is `1 - tanh(u) ** 2`.",
+            "no_tanh",
+        ),
+        Mistake(
+            lambda p, u: p - (1 - u.tanh()).log().sum(dim=1),
+            "The square is missing: the slope is `1 - tanh(u) ** 2`. It also needs a form that is safe at u "
+            "= 20.",
+            "no_square",
+        ),
+        Mistake(
+            lambda p, u: (p[:, None] - log_slopes(u)).sum(dim=1),
+            "The Gaussian's log-density is counted once for each dimension. Sum the corrections first, and "
+            "subtract once.",
+            "density_counted_again",
+        ),
+        Mistake(
+            lambda p, u: p - (log_slopes(u) - math.log(4)).sum(dim=1),
+            "The constant is missing. The 4 on top of the fraction contributes log 4 in each dimension.",
+            "no_log_four",
+        ),
+        Mistake(
+            lambda p, u: p - (log_slopes(u) - math.log(2)).sum(dim=1),
+            "Your constant is log 2 in each dimension. The fraction has a 4 on top, so it should be twice "
+            "that.",
+            "log_two_for_log_four",
+        ),
+        Mistake(
+            lambda p, u: p - 2 * (math.log(2) - u - F.softplus(2 * u)).sum(dim=1),
+            "The sign inside `softplus` is wrong. With `- u` outside it, it takes `-2 * u`.",
+            "softplus_sign",
+        ),
+        Mistake(
+            lambda p, u: p - 2 * (math.log(2) - u - F.softplus(-u)).sum(dim=1),
+            "A 2 is missing inside `softplus`. It takes `-2 * u`.",
+            "softplus_factor",
+        ),
+        Mistake(
+            lambda p, u: p + (1 - u.tanh() ** 2).log().sum(dim=1),
+            "The correction should be subtracted. It is also the log of 0 at u = 20, so rewrite it without "
+            "tanh.",
+            "adds_log_of_zero",
+        ),
+        Mistake(
+            lambda p, u: p - (1 - u.tanh() ** 2).sum(dim=1).log(),
+            "You add the slopes and then take the log. Take each one's log, and add those.",
+            "log_of_the_sum",
+        ),
+        Mistake(
+            lambda p, u: p - (math.log(4) - u - F.softplus(-2 * u)).sum(dim=1),
+            "The divisor is squared, so its logarithm counts twice.",
+            "square_forgotten",
+        ),
+        Family(
+            lambda p, u: p - (1 - u.tanh() ** 2 + 1e-8).log().sum(dim=1),
+            "Close for small u, but not at 20. A clamp or a small constant changes the value there, so "
+            "rewrite the formula with `F.softplus`.",
+            "wrong_at_extremes",
+            shows=lambda mine, right, p, u: (abs(mine - right)[abs(u).max(axis=1) < 10] < 0.02).all(),
+        ),
     ],
 )
 
@@ -138,6 +243,22 @@ SOFT_VALUE = Exercise(
             "`temperature` is unused, so nothing sets the rate of exchange between entropy and reward.",
             "no_temperature",
         ),
+        Mistake(
+            lambda q, p, t: q - t * p.exp() * p,
+            "You weight the surprise by the probability. The action was drawn with that probability already.",
+            "entropy_term",
+        ),
+        Mistake(
+            lambda q, p, t: q + t - p,
+            "You add the temperature. It should multiply the surprise.",
+            "temperature_added",
+        ),
+        Mistake(lambda q, p, t: q - t * p.log(), "`log_probs` are logarithms already.", "log_twice"),
+        Mistake(
+            lambda q, p, t: q - t * p.sum(),
+            "You sum `log_probs` over the batch. Each state gets the surprise of its own action.",
+            "sums_the_batch",
+        ),
     ],
 )
 
@@ -159,7 +280,11 @@ TEMPERATURE_LOSS = Exercise(
         "Like REINFORCE's loss, this exists only for its gradient. The temperature keeps moving for as "
         "long as there is a gap, and stops when there is none."
     ),
-    draw=lambda rng, size: (floats(rng, 1, high=-0.2)[0], floats(rng, size + 1), -number(rng, 1, 3)),
+    draw=lambda rng, size: (
+        floats(rng, 1, high=-0.2)[0] * (-1 if size == 5 else 1),
+        floats(rng, size + 1),
+        number(rng, 1, 3) * (1 if size == 6 else -1),
+    ),
     gradients=["log_temperature", "log_probs"],
     alternative=lambda t, p, target: -(t * (p + target).detach()).mean(),
     mistakes=[
@@ -183,6 +308,33 @@ TEMPERATURE_LOSS = Exercise(
             "That variant has the same resting point, but it slows to a crawl when cold. Use "
             "`log_temperature` itself.",
             "uses_the_temperature",
+        ),
+        Mistake(
+            lambda t, p, h: t * (h - p.detach().mean()),
+            "The gap should be the entropy, which is minus the mean log-probability, minus the target.",
+            "both_signs_wrong",
+        ),
+        Mistake(
+            lambda t, p, h: t * (-p.detach().mean() - h).abs(),
+            "You use the size of the gap, so the temperature can only fall. Its sign says which way to move.",
+            "unsigned_gap",
+        ),
+        Mistake(
+            lambda t, p, h: t * (-p.detach().mean() - h) ** 2,
+            "You square the gap, so the temperature can only fall. Its sign says which way to move.",
+            "squared_gap",
+        ),
+        Mistake(
+            lambda t, p, h: t * (-(p.exp() * p).detach().sum() - h),
+            "These log-probabilities are of sampled actions, so minus their plain mean is the entropy. They "
+            "need no weights.",
+            "entropy_formula",
+        ),
+        Mistake(
+            lambda t, p, h: t * (-(p.exp() * p).detach().mean() - h),
+            "You weight each log-probability by its probability. Sampling has done that already: take the "
+            "plain mean.",
+            "weighted_mean",
         ),
     ],
 )

@@ -2,11 +2,13 @@
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from rlcourse.algorithms import slateq
 from rlcourse.algorithms.slates import best_slate, slate_value
 from rlcourse.checks import Exercise, Mistake, Workbook, floats
+from rlcourse.checks.slips import Family
 
 
 def beside(users: Tensor, documents: Tensor) -> Tensor:
@@ -49,6 +51,26 @@ PAIR_WITH_USER = Exercise(
             "The pairs are right, but the user's features should come first.",
             "document_first",
         ),
+        Mistake(
+            lambda u, d: torch.cat([u[:, None].expand(-1, d.shape[1], -1), d], dim=2),
+            "The pairs are right, but still [B,N,U+D]. Join the first two dimensions.",
+            "not_flattened",
+        ),
+        Mistake(
+            lambda u, d: beside(u.repeat(d.shape[1], 1), d.transpose(0, 1)),
+            "The pairs are right, but ordered by document. All of user 0's rows should come first.",
+            "by_document",
+        ),
+        Mistake(
+            lambda u, d: beside(u.repeat_interleave(d.shape[1], dim=0), d.transpose(0, 1)),
+            "The documents are in the wrong order, so they meet the wrong users. Flatten them as they are.",
+            "documents_transposed",
+        ),
+        Mistake(
+            lambda u, d: torch.cat([u, d.flatten(1)], dim=1),
+            "You make one long row for each user. Make one for each document, and repeat the user.",
+            "one_row_for_each_user",
+        ),
     ],
 )
 
@@ -57,6 +79,9 @@ def draw_logits(rng: np.random.Generator, size: int) -> tuple:
     logits = floats(rng, size, size + 1)
     if size >= 3:
         logits[0] += 200
+    if size >= 5:  # a row that is all far below zero, and a wide gap within a row
+        logits[1] -= 200
+        logits[2, 1] = 200
     return (logits,)
 
 
@@ -91,6 +116,37 @@ CHOICE_WEIGHTS = Exercise(
             lambda z: z.softmax(dim=1),
             "Those are in the right proportions, but they sum to 1. Here the largest should be 1.",
             "softmax",
+        ),
+        Mistake(
+            lambda z: z.exp(),
+            "These are the plain exponentials, which overflow. Subtract each row's largest logit first.",
+            "not_shifted",
+        ),
+        Mistake(
+            lambda z: z / z.amax(dim=1, keepdim=True),
+            "You divide the logits. Subtract the row's largest, and then exponentiate.",
+            "divides_logits",
+        ),
+        Mistake(
+            lambda z: z.exp() / z.exp().max(),
+            "You divide by the largest of the whole batch, after `exp` has overflowed. Subtract each row's "
+            "largest logit first.",
+            "overflows_over_the_batch",
+        ),
+        Mistake(
+            lambda z: z.exp() - z.exp().amax(dim=1, keepdim=True),
+            "You subtract after exponentiating. Subtract from the logits, which divides the weights.",
+            "subtracts_weights",
+        ),
+        Mistake(
+            lambda z: z.exp() - z.amax(dim=1, keepdim=True),
+            "The subtraction is outside the exponential. It belongs inside.",
+            "subtracts_outside",
+        ),
+        Mistake(
+            lambda z: z.exp() / z.exp().sum(dim=1, keepdim=True),
+            "These sum to 1, and overflow. Subtract each row's largest logit, exponentiate, and stop there.",
+            "overflowing_softmax",
         ),
     ],
 )
@@ -139,6 +195,64 @@ SLATE_VALUE = Exercise(
             "Weights are not probabilities. Divide by their total.",
             "not_normalised",
         ),
+        Mistake(
+            lambda v, q, v0, q0: (v0 * q0 + (v * q).sum(1)) / (1 + v.sum(1)),
+            "The total counts the no-click as 1. Use `no_click_weight`.",
+            "no_click_weight_one",
+        ),
+        Mistake(
+            lambda v, q, v0, q0: (v0 * q0 + (v * q).sum(1)) / (v.shape[1] + 1),
+            "You divide by the number of outcomes. Divide by the total of their weights.",
+            "divides_by_count",
+        ),
+        Mistake(
+            lambda v, q, v0, q0: (v0 * q0 + (v * q).mean(1)) / (v0 + v.mean(1)),
+            "The no-click counts K times too much. Sum over the items, and then add it once.",
+            "no_click_for_each_item",
+        ),
+        Mistake(
+            lambda v, q, v0, q0: (v * q).sum(1) / v.sum(1) + v0 * q0,
+            "You add the no-click after dividing. It belongs both above and below the line.",
+            "no_click_added_after",
+        ),
+        Mistake(
+            lambda v, q, v0, q0: (v * q).sum(1) / (v0 + v.sum(1)) + q0,
+            "`no_click_q` is added in full. Weight it by its own chance, like any item.",
+            "no_click_value_in_full",
+        ),
+        Mistake(
+            lambda v, q, v0, q0: (v * q).sum(1),
+            "Add the no-click's weight times its value, and divide by the total of all the weights.",
+            "weighted_sum_only",
+        ),
+        Mistake(
+            lambda v, q, v0, q0: (q.sum(1) + q0) / (q.shape[1] + 1),
+            "You give every outcome the same chance. Weight each value, and divide by the total weight.",
+            "unweighted",
+        ),
+        Mistake(
+            lambda v, q, v0, q0: (v0 * q0 + (v * q).sum()) / (v0 + v.sum()),
+            "Your sums run over the whole batch, which mixes users. Use `dim=1`.",
+            "sums_the_batch",
+        ),
+        Mistake(
+            lambda v, q, v0, q0: (
+                torch.cat([v, v0[:, None]], 1).softmax(1) * torch.cat([q, q0[:, None]], 1)
+            ).sum(1),
+            "The weights are already exponentials, so they need no softmax. Divide by their total.",
+            "softmax_of_weights",
+        ),
+        Mistake(
+            lambda v, q, v0, q0: v0 * q0 + (v * q).sum(1) / (v0 + v.sum(1)),
+            "Only the items' part is divided by the total. Put the whole top line in brackets.",
+            "no_brackets",
+        ),
+        Mistake(
+            lambda v, q, v0, q0: (v * q).mean(1),
+            "A weighted mean divides by the total weight, and not by the count. The no-click belongs in it "
+            "too.",
+            "mean_of_products",
+        ),
     ],
 )
 
@@ -152,6 +266,9 @@ def draw_candidates(rng: np.random.Generator, size: int) -> tuple:
             torch.zeros(1),
             2,
         )
+    if size == 8:  # many users with very uneven tastes, of whom some need several rounds
+        v, q = floats(rng, 60, 9, low=-4, high=4).exp(), floats(rng, 60, 9, low=-9, high=9)
+        return v, q, floats(rng, 60, low=0.01, high=0.2), floats(rng, 60, low=-9, high=0), 3
     v, q, v0, q0 = (x[: min(size, 3)] for x in draw_slate(rng, size + 2))
     v[0, q[0].argmax()] = 0.01  # the most valuable item is one that nobody clicks
     return v, q, v0, q0, 1 + size // 3
@@ -215,6 +332,62 @@ BEST_SLATE = Exercise(
             "that they join.",
             "weight_times_value",
         ),
+        Mistake(
+            lambda v, q, v0, q0, k: v.topk(k, dim=1).indices,
+            "You rank by weight alone, which chases clicks. What a click is worth matters too.",
+            "ignores_values",
+        ),
+        Mistake(
+            lambda v, q, v0, q0, k: ((v * q + (v0 * q0)[:, None]) / (v + v0[:, None])).topk(k, dim=1).indices,
+            "You rank items by what each is worth alone. Together they compete for the same click.",
+            "each_item_alone",
+        ),
+        Mistake(
+            lambda v, q, v0, q0, k: slateq.top_k_slate(
+                v,
+                q,
+                v0,
+                (lambda s: slate_value(v.gather(1, s), q.gather(1, s), v0, q0))(
+                    slateq.top_k_slate(v, q, v0, q0, k)
+                ),
+                k,
+            ),
+            "Two rounds are not always enough. Repeat until no row improves.",
+            "two_rounds",
+        ),
+        Mistake(
+            lambda v, q, v0, q0, k: in_rounds(v, q, 0 * v0, q0, k),
+            "You choose as if the user had to click. The no-click's weight changes which slate is best.",
+            "no_click_ignored",
+        ),
+        Mistake(
+            lambda v, q, v0, q0, k: in_rounds(v, q, v0, 0 * q0, k),
+            "You choose as if no click were worth 0. Use `no_click_q`.",
+            "no_click_worth_zero",
+        ),
+        Mistake(
+            lambda v, q, v0, q0, k: (v * q).argsort(dim=1)[:, :k],
+            "`argsort` puts the lowest first. One ranking is not enough either: raise a level, and rank "
+            "again.",
+            "lowest_first",
+        ),
+        Mistake(
+            lambda v, q, v0, q0, k: in_rounds(v[:1], q[:1], v0[:1], q0[:1], k).expand(len(v), -1),
+            "Every user gets the first user's slate. Choose for each row.",
+            "first_user_only",
+        ),
+        Family(
+            lambda v, q, v0, q0, k: slateq.top_k_slate(v, q, v0, q0, k)[:, [0] * k],
+            "A slate holds the same item more than once. Each candidate can be shown only once.",
+            "repeats_an_item",
+            shows=lambda mine, *_: any(len(set(row)) < len(row) for row in mine),
+        ),
+        Mistake(
+            lambda v, q, v0, q0, k: (v * q / (v + v0[:, None])).topk(k, dim=1).indices,
+            "You rank each item by its chance when shown alone, times its value. Together they compete for "
+            "one click.",
+            "chance_alone_times_value",
+        ),
     ],
 )
 
@@ -250,7 +423,7 @@ NEXT_SLATE_VALUE = Exercise(
         floats(rng, size, size + 4, low=0.1),
         floats(rng, size, size + 4),
         floats(rng, size, size + 4),
-        2,
+        {5: 1, 6: 3}.get(size, 2),
     ),
     gradients=["weights", "q_online", "q_target"],
     alternative=lambda v, online, target, k: slateq.double_slate_value(v, online, target, k, in_rounds),
@@ -270,6 +443,65 @@ NEXT_SLATE_VALUE = Exercise(
             "The numbers are right, but gradient flows back, so the Q loss would train the choice model. "
             "Detach the result.",
             "trains_the_choice_model",
+        ),
+        Mistake(
+            lambda v, o, t, k: next_slate_value(v, o, torch.cat([t[:, :-1], o[:, -1:]], dim=1), k),
+            "You score the no-click with its online value. All the scoring uses `q_target`.",
+            "online_no_click",
+        ),
+        Mistake(
+            lambda v, o, t, k: next_slate_value(v, torch.cat([o[:, :-1], t[:, -1:]], dim=1), t, k),
+            "You choose with the target's no-click value. All the choosing uses `q_online`.",
+            "target_no_click",
+        ),
+        Mistake(
+            lambda v, o, t, k: next_slate_value(v.roll(-1, 1), o.roll(-1, 1), t.roll(-1, 1), k),
+            "You take the first column as the no-click. It is the last.",
+            "no_click_first",
+        ),
+        Mistake(
+            lambda v, o, t, k: slateq.value_of(best_slate(v, o, v[:, -1], o[:, -1], k), v, t).detach(),
+            "The no-click column is among your candidates. Slice it off first.",
+            "no_click_as_candidate",
+        ),
+        Mistake(
+            lambda v, o, t, k: slate_value(v[:, :-1], t[:, :-1], v[:, -1], t[:, -1]).detach(),
+            "You score a slate of all the candidates. Choose `size` of them first, and gather those.",
+            "every_candidate",
+        ),
+        Mistake(
+            lambda v, o, t, k: slateq.double_slate_value(v, o, t, k, slateq.top_k_slate),
+            "You choose with `top_k_slate`, which can miss the best slate. Use `best_slate`.",
+            "top_k",
+        ),
+        Mistake(
+            lambda v, o, t, k: slateq.value_of(o[:, :-1].topk(k).indices, v, t).detach(),
+            "You choose the items with the largest values. Use `best_slate`, which also weighs their "
+            "chances.",
+            "largest_values",
+        ),
+        Mistake(
+            lambda v, o, t, k: (
+                t.gather(1, best_slate(v[:, :-1], o[:, :-1], v[:, -1], o[:, -1], k)).mean(dim=1).detach()
+            ),
+            "You average the chosen items' values. Use `slate_value`, which weights them and includes the "
+            "no-click.",
+            "plain_mean",
+        ),
+        Mistake(
+            lambda v, o, t, k: next_slate_value(v, o, t, 2),
+            "Your slate always has two items. Use `size`.",
+            "fixed_size",
+        ),
+        Mistake(
+            lambda v, o, t, k: next_slate_value(v, o, torch.cat([o[:, :-1], t[:, -1:]], dim=1), k),
+            "You score the chosen items with their online values. Gather them from `q_target`.",
+            "online_items",
+        ),
+        Mistake(
+            lambda v, o, t, k: next_slate_value(v, o, F.pad(t[:, :-1], (0, 1)), k),
+            "You score the no-click as 0. Its value is the last column of `q_target`.",
+            "no_click_worth_zero",
         ),
     ],
 )

@@ -5,12 +5,13 @@ import torch
 
 from rlcourse.algorithms import td3
 from rlcourse.checks import Exercise, Mistake, Workbook, floats, number
+from rlcourse.checks.slips import Family, only_where
 
 
 def draw_opinions(rng: np.random.Generator, size: int) -> tuple:
     q_values = floats(rng, 3 if size == 6 else 2, size + 3)
     q_values[:2, :2] = torch.tensor([[4.0, -4.0], [-3.5, 3.5]])  # each is the gloomier somewhere
-    return (q_values,)
+    return (q_values[:1] if size == 7 else q_values,)
 
 
 TWIN_MINIMUM = Exercise(
@@ -20,7 +21,7 @@ TWIN_MINIMUM = Exercise(
     minutes=5,
     prompt=(
         "Each row holds one critic's opinions of a batch. Return the lowest opinion of each transition. "
-        "`[[1, 8], [3, 2]]` gives `[1, 2]`. There may be more than two critics."
+        "`[[1, 8], [3, 2]]` gives `[1, 2]`. There may be any number of critics, from one up."
     ),
     hints=[
         "Which dimension should disappear?",
@@ -50,7 +51,9 @@ TWIN_MINIMUM = Exercise(
             "one_critic_for_all",
         ),
         Mistake(
-            lambda q: torch.minimum(q[0], q[1]), "Right for two critics, but a third is ignored.", "only_two"
+            lambda q: torch.minimum(q[0], q[1]),
+            "Right for two critics, but there may be any number.",
+            "only_two",
         ),
     ],
 )
@@ -91,6 +94,63 @@ TWIN_CRITIC_LOSS = Exercise(
             "You average over the critics too. Add their losses, so that each learns as fast as it would "
             "alone.",
             "mean_over_critics",
+        ),
+        Mistake(
+            lambda q, t: (q - t).square().mean(dim=0).sum(),
+            "You average over the critics and sum over the batch. It should be the other way round.",
+            "axes_swapped",
+        ),
+        Mistake(
+            lambda q, t: (q - t).mean(dim=1).square().sum(),
+            "You average the errors before squaring, so opposite ones cancel. Square first.",
+            "squares_the_mean",
+        ),
+        Mistake(
+            lambda q, t: (q[0] - t).square().mean(),
+            "Only the first critic is trained. Add up the losses of all of them.",
+            "first_critic_only",
+        ),
+        Mistake(
+            lambda q, t: (q[0] - t).square().mean() + (q[1] - t).square().mean(),
+            "Right for two critics, but there may be any number.",
+            "only_two",
+        ),
+        Mistake(
+            lambda q, t: (q.sum(dim=0) - t).square().mean(),
+            "You add the critics' values before comparing. Compare each with the targets, and add the "
+            "losses.",
+            "trains_the_sum",
+        ),
+        Mistake(
+            lambda q, t: (q[-1] - t).square().mean(),
+            "Only the last critic is trained. Add to the total each time, and do not overwrite it.",
+            "last_critic_only",
+        ),
+        Mistake(
+            lambda q, t: (q - t).square().mean(dim=1).min(),
+            "You keep only the smallest loss, so the other critics learn nothing. Add them all.",
+            "smallest_loss",
+        ),
+        Mistake(
+            lambda q, t: (q - t).square().mean(dim=1).sqrt().sum(),
+            "You take a square root of each loss. The mean squared error needs none.",
+            "root_of_loss",
+        ),
+        Mistake(
+            lambda q, t: (q - t).square().mean() * 2,
+            "Doubling the mean is right for two critics only. Sum over however many there are.",
+            "assumes_two",
+        ),
+        Mistake(
+            lambda q, t: (q.amin(dim=0) - t).square().sum(),
+            "You train only the lower critic, and sum over the batch. Take every critic's mean squared "
+            "error.",
+            "sums_the_minimum",
+        ),
+        Mistake(
+            lambda q, t: (q - t).square().sum(),
+            "You sum over the batch too. Take each critic's mean, and add those up.",
+            "sums_the_batch",
         ),
     ],
 )
@@ -142,6 +202,44 @@ SMOOTHED_ACTION = Exercise(
             lambda a, n, s, c: (a + s * n).clamp(-c, c),
             "`limit` is for the noise. You have applied it to the whole action.",
             "limits_the_action",
+        ),
+        Mistake(
+            lambda a, n, s, c: (a + (s * n).clamp(0, c)).clamp(-1, 1),
+            "Your noise is never negative. Limit it between `-limit` and `limit`.",
+            "only_positive_noise",
+        ),
+        Mistake(
+            lambda a, n, s, c: a + s * n,
+            "Nothing is limited. Clamp the scaled noise to `limit`, and the sum to [-1, 1].",
+            "no_clamps",
+        ),
+        Mistake(
+            lambda a, n, s, c: (a + (s * n).clamp(-c, c)).clamp(-c, c),
+            "You clamp the sum to `limit` too. Its limits are -1 and 1.",
+            "limit_twice",
+        ),
+        Mistake(
+            lambda a, n, s, c: (a + (s * n).clamp(-c, c)).tanh(),
+            "A second tanh shrinks every action. Use a clamp, which leaves legal ones alone.",
+            "squashed_twice",
+        ),
+        Mistake(
+            lambda a, n, s, c: (a + (s * torch.randn_like(n)).clamp(-c, c)).clamp(-1, 1),
+            "You draw new noise. Use the `noise` that you are given.",
+            "own_noise",
+        ),
+        Family(
+            lambda a, n, s, c: torch.where((s * n).abs() > c, a, a + s * n).clamp(-1, 1),
+            "Right until a limit is reached. Clamp the scaled noise to plus or minus `limit`, and then the "
+            "sum to [-1, 1].",
+            "wrong_at_the_limits",
+            shows=only_where(lambda a, n, s, c: (abs(s * n) > c) | (abs(a + s * n) > 1)),
+        ),
+        Mistake(
+            lambda a, n, s, c: a + s * n.clamp(-c, c),
+            "Your one clamp comes before the scaling. Clamp the scaled noise to `limit`, and then the sum to "
+            "[-1, 1].",
+            "one_clamp_too_early",
         ),
     ],
 )

@@ -4,6 +4,15 @@ import numpy as np
 
 from rlcourse.algorithms import value_iteration
 from rlcourse.checks import Exercise, Mistake, Workbook, array, number
+from rlcourse.checks.slips import Family, only_where, same
+
+
+def draw_rewards(rng: np.random.Generator, size: int) -> tuple:
+    rewards = array(rng, 0 if size == 5 else size).tolist()
+    if size == 4:  # a reward of nothing, and one that comes twice
+        rewards[1:3] = 0.0, rewards[0]
+    return rewards, {6: 0.0, 7: 1.0}.get(size, number(rng, 0.6, 0.9))
+
 
 DISCOUNTED_RETURN = Exercise(
     id="value_iteration.discounted_return",
@@ -21,7 +30,7 @@ DISCOUNTED_RETURN = Exercise(
     explanation=(
         "Working backward needs no powers, and each pass of the loop is the Bellman equation in miniature."
     ),
-    draw=lambda rng, size: (array(rng, 0 if size == 5 else size).tolist(), number(rng, 0.6, 0.9)),
+    draw=draw_rewards,
     alternative=lambda rewards, gamma: sum(gamma**t * r for t, r in enumerate(rewards)),
     mistakes=[
         Mistake(
@@ -40,6 +49,68 @@ DISCOUNTED_RETURN = Exercise(
             "squared.",
             "does_not_compound",
         ),
+        Mistake(
+            lambda rs, g: g * sum(rs),
+            "Every reward gets a single gamma. The first counts in full, and each later one gets one more.",
+            "one_discount_for_all",
+        ),
+        Mistake(
+            lambda rs, g: sum(g * t * r for t, r in enumerate(rs)),
+            "You multiply gamma by the step. Raise it to that power, with `**`.",
+            "times_for_power",
+        ),
+        Mistake(
+            lambda rs, g: sum(g ** rs.index(r) * r for r in rs),
+            "`rewards.index` finds the first equal reward, so a repeated one gets the wrong power. Use "
+            "`enumerate`.",
+            "index_of_reward",
+        ),
+        Mistake(
+            lambda rs, g: sum((g * r) ** t for t, r in enumerate(rs)),
+            "The reward is raised to the power too. Only gamma should be.",
+            "power_of_both",
+        ),
+        Mistake(
+            lambda rs, g: sum(g**t * r for t, r in enumerate(rs[1:])),
+            "The first reward is left out, and the second takes its place.",
+            "drops_the_first",
+        ),
+        Mistake(
+            lambda rs, g: sum(g**t * r for t, r in enumerate(rs[:-1])),
+            "The last reward is left out. `range(n)` already stops at n - 1.",
+            "drops_the_last",
+        ),
+        Mistake(
+            lambda rs, g: sum(g**t * rs[t] for t in range(1, len(rs))),
+            "Your loop starts at 1, so the first reward is left out.",
+            "starts_at_one",
+        ),
+        Mistake(
+            lambda rs, g: value_iteration.discounted_return(rs, g) / max(len(rs), 1),
+            "You divide by the number of rewards. A return is a sum.",
+            "averages",
+        ),
+        Mistake(
+            lambda rs, g: g ** (len(rs) - 1) * rs[-1] if rs else 0,
+            "Only the last reward counts. Add to the total each time, and do not overwrite it.",
+            "keeps_only_the_last",
+        ),
+        Mistake(
+            lambda rs, g: sum(g ** (len(rs) - t) * r for t, r in enumerate(rs)),
+            "Your powers count down from the length. The first reward gets power 0, and they count up.",
+            "powers_count_down",
+        ),
+        Mistake(
+            lambda rs, g: sum(rs[:1]) if rs else None,
+            "You return after the first reward. Move the `return` out of the loop.",
+            "returns_inside_the_loop",
+        ),
+        Mistake(
+            lambda rs, g: sum(g ** (2**t) * r for t, r in enumerate(rs)),
+            "`gamma *= gamma` squares it each time. Keep a separate weight that starts at 1, and multiply "
+            "that by gamma.",
+            "squares_gamma",
+        ),
     ],
 )
 
@@ -50,10 +121,13 @@ def chances(rng: np.random.Generator, *shape: int) -> np.ndarray:
 
 
 def draw_model(rng: np.random.Generator, size: int) -> tuple:
-    states, actions = size + 2, 2
+    states, actions = size + 2, 2 if size < 5 else 3
+    transitions = chances(rng, states, actions, states)
+    if size >= 4:  # an action that ends the episode, and one that may
+        transitions[0, :2] *= [[0.0], [0.5]]
     return (
         array(rng, states),
-        chances(rng, states, actions, states),
+        transitions,
         array(rng, states, actions),
         number(rng, 0.6, 0.9),
     )
@@ -66,7 +140,8 @@ ACTION_VALUES = Exercise(
     minutes=12,
     prompt="""
         Look one step ahead. `transitions[s, a, t]` is the chance that action `a` in state `s` leads to state
-        `t`. An action is worth its reward, plus gamma times the mean value of where it leads.
+        `t`. An action is worth its reward, plus gamma times the mean value of where it leads. Chances that
+        sum to less than 1 mean that the episode may end there: the reward is still paid, and nothing follows.
     """,
     hints=[
         "For one `s` and `a`, the mean next value is a dot product of `transitions[s, a]` with `values`.",
@@ -98,6 +173,48 @@ ACTION_VALUES = Exercise(
             lambda v, p, r, g: r + g * v[:, None],
             "You use the value of the current state. Use the values of the states that the action leads to.",
             "own_value",
+        ),
+        Mistake(
+            lambda v, p, r, g: r + g * (p * v).mean(axis=2),
+            "The chances are already the weights of a mean, so `mean` divides twice. Sum the products.",
+            "mean_of_products",
+        ),
+        Mistake(
+            lambda v, p, r, g: r + g * v.mean(),
+            "You give all next states the same weight. Weight each by its chance in `transitions`.",
+            "unweighted",
+        ),
+        Mistake(
+            lambda v, p, r, g: r + g * (p * v).max(axis=2),
+            "You take a maximum over next states. The agent cannot choose where it lands, so sum them.",
+            "largest_product",
+        ),
+        Mistake(
+            lambda v, p, r, g: r + g * v[p.argmax(axis=2)],
+            "You use only the likeliest next state. Each counts, by its chance.",
+            "likeliest_state",
+        ),
+        Mistake(
+            lambda v, p, r, g: (p * (r[:, :, None] + g * v)).sum(axis=2),
+            "You weight the reward by the chances, so it is lost where the episode ends. Add it outside the "
+            "sum.",
+            "reward_inside_the_sum",
+        ),
+        Mistake(
+            lambda v, p, r, g: r + g * v.max(),
+            "You use the best state's value. Use those that this action leads to, by their chances.",
+            "best_state",
+        ),
+        Mistake(
+            lambda v, p, r, g: r + g * (p * v).sum(),
+            "Your sum has no axis, so it runs over all states and actions. Sum over the last axis only.",
+            "sums_everything",
+        ),
+        Mistake(
+            lambda v, p, r, g: r + g * p.sum(axis=2) * v[:, None],
+            "You multiply the chances by the value of the state that they start from. Use that of each next "
+            "state.",
+            "own_value_by_chances",
         ),
     ],
 )
@@ -134,6 +251,11 @@ STATE_VALUES = Exercise(
             "You sum over states, which leaves one number for each action. Sum over the actions.",
             "wrong_axis",
         ),
+        Mistake(
+            lambda q, p: q[np.arange(len(q)), p.argmax(axis=1)],
+            "You use only the policy's likeliest action. Each counts, by its chance.",
+            "likeliest_action",
+        ),
     ],
 )
 
@@ -144,6 +266,10 @@ def draw_q(rng: np.random.Generator, size: int) -> tuple:
         q[0, :2] = 3.5
     if size >= 3:  # a tie that rounding has disturbed
         q[1, -2:] = 3.5, 3.5 - 1e-12
+    if size >= 5:  # a near miss among large values, gaps on each side of the margin, and all below zero
+        q[2, :2] = 100, 100.0005
+        q[3, :3] = 3.5, 3.5 - 8e-10, 3.5 - 5e-9
+        q[4] -= 4
     return (q,)
 
 
@@ -188,6 +314,49 @@ GREEDY_POLICY = Exercise(
             lambda q: evenly(q == q.max(axis=1, keepdims=True)),
             "`==` misses values that differ only by rounding. Allow a margin of 1e-9.",
             "exact_comparison",
+        ),
+        Mistake(
+            lambda q: evenly(np.isclose(q, q.max(axis=1, keepdims=True))),
+            "`np.isclose` has a relative tolerance too, which ties 100 with 100.0005. Pass `rtol=0, "
+            "atol=1e-9`.",
+            "default_isclose",
+        ),
+        Mistake(
+            lambda q: 1.0 * (q >= q.max(axis=1, keepdims=True) - 1e-9),
+            "Each best action gets a chance of 1, so ties sum to more than 1. Divide by each row's count.",
+            "not_shared",
+        ),
+        Mistake(
+            lambda q: evenly(q >= q.max(axis=1, keepdims=True) + 1e-9),
+            "Nothing reaches your threshold, because it lies above the row's best. Subtract the margin.",
+            "margin_above_the_best",
+        ),
+        Mistake(
+            lambda q: (q >= q.max(axis=1, keepdims=True) - 1e-9) / q.shape[1],
+            "You divide by the number of all actions. Divide by the number of best ones in that row.",
+            "divides_by_all",
+        ),
+        Mistake(
+            lambda q: evenly(q),
+            "You make chances in proportion to the values. A greedy policy gives nothing to any but the "
+            "best.",
+            "proportional",
+        ),
+        Family(
+            lambda q: evenly(q >= q.max(axis=1, keepdims=True) - 1e-6),
+            "Rows with a clear best are right, and close calls are not. Share the chance evenly among just "
+            "those within 1e-9 of the row's best.",
+            "wrong_margin",
+            shows=only_where(
+                lambda q: (q > q.max(axis=1, keepdims=True) - 0.001).sum(axis=1, keepdims=True) > 1
+            ),
+        ),
+        Family(
+            lambda q: (q >= q.max(axis=1, keepdims=True) - 1e-9) * q,
+            "Your rows do not sum to 1. Mark each row's best actions with 1, and divide by how many there "
+            "are.",
+            "not_chances",
+            shows=lambda mine, *_: not same(mine.sum(axis=1), 1),
         ),
     ],
 )
