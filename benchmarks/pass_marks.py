@@ -73,6 +73,7 @@ def main() -> int:
         known = all_marks()
         if unknown := set(arguments.names) - set(known):
             parser.error(f"there is no mark {min(unknown)!r}: choose from {', '.join(known)}")
+        torch.set_num_threads(1)  # as the library does for itself
         torch.optim.Adam([torch.zeros(1)])  # the first optimiser imports a second's worth of torch
         met = [measure(known[name]) for name in arguments.names or known]
     print(table())
