@@ -23,7 +23,7 @@ MAY_IMPORT = {
     "plots": {"core"},
     "minimal": set(),
     "checks": {"core", "envs", "minimal", "algorithms", "debugging", "experiments"},
-    "classroom": {"core", "checks"},
+    "classroom": {"core", "minimal", "algorithms", "checks"},
     "explore": {"core", "envs", "algorithms", "plots", "experiments"},
 }
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))

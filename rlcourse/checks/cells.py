@@ -2,12 +2,13 @@
 
 import ast
 import inspect
+import re
 import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from rlcourse.checks.exercise import DIFFICULTIES, Exercise
-from rlcourse.checks.stages import Stage
+from rlcourse.checks.stages import Stage, WholeAgent
 
 Cell = dict[str, Any]
 
@@ -51,7 +52,9 @@ def question(exercise: Exercise, number: int, note: str = "", hints: bool = True
 def source_of(exercise: Exercise) -> str:
     """The reference, under the name that the learner gives it."""
     source = textwrap.dedent(inspect.getsource(exercise.function)).rstrip()
-    return source.replace(f"def {exercise.function.__name__}(", f"def {exercise.name}(", 1)
+    if isinstance(exercise, WholeAgent):  # what it returns is of the learner's own making
+        return re.sub(r"def train(\(.*\)) -> \w+:", rf"def {exercise.name}\1:", source, count=1)
+    return source
 
 
 def solution(exercise: Exercise) -> str:
@@ -60,7 +63,7 @@ def solution(exercise: Exercise) -> str:
 
 
 def with_bodies(exercise: Exercise, rewrite: Callable[[list[str]], list[str]]) -> str:
-    """The reference, with the body of the function, or of each method, passed through `rewrite` unindented."""
+    """The reference, after `rewrite` has had the unindented lines of its body, or of each method's."""
     source = source_of(exercise)
     definition, lines = ast.parse(source).body[0], source.split("\n")
     members = definition.body if isinstance(definition, ast.ClassDef) else [definition]

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import textwrap
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,16 +13,19 @@ import torch
 
 from rlcourse.checks import bank
 from rlcourse.checks.exercise import Exercise, Function, Mistake
+from rlcourse.checks.families import Family, as_arrays
 from rlcourse.checks.judge import Judge
 from rlcourse.checks.result import Result, progress_table
-from rlcourse.checks.slips import Family, as_arrays, gradient_symptom, slips, symptom
-from rlcourse.checks.stages import Flaw, Stage, WholeAgent
+from rlcourse.checks.slips import slips
+from rlcourse.checks.stages import Flaw, Stage, WholeAgent, is_scripted
+from rlcourse.checks.symptoms import gradient_symptom, symptom
 from rlcourse.checks.time_limit import Endless, time_limit
 from rlcourse.checks.trials import Outcome, Trials, explain, observe
 from rlcourse.checks.values import difference, opaque_in, show, snapshot
 from rlcourse.core.seeding import seeded
 
 SIZES = (1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8)  # rising, so that the first failure is the smallest
+SCRIPT_SIZES = (1, 2, 3)  # a script makes hundreds of calls for each
 PUBLIC_SEED = 0
 SECONDS = 10  # of computing, before an answer counts as endless; more where the reference is slow
 
@@ -67,7 +70,8 @@ class Marker:
         self.exercise = exercise
         with seeded(0):  # a `draw` may build a network
             rngs = [np.random.default_rng(seed) for seed in seeds]
-            cases = [exercise.draw(rng, size) for rng in rngs for size in SIZES]
+            sizes = SCRIPT_SIZES if is_scripted(exercise) else SIZES
+            cases = [exercise.draw(rng, size) for rng in rngs for size in sizes]
         if not all(isinstance(case, tuple) for case in cases):
             raise ValueError(f"The draw function of {exercise.id} must return a tuple of arguments.")
         self.trials = Trials(cases, exercise.parameters, exercise.gradients, exercise.call)
@@ -88,15 +92,19 @@ class Marker:
             if outcome.error == "NotImplementedError":  # in a project, it may be an earlier stage's
                 where = outcome.message.partition("\n")[2] if isinstance(exercise, Stage) else ""
                 return Result.not_started(exercise.id, where)
-        for outcome in outcomes:
+        for number, outcome in enumerate(outcomes):
             if outcome.error == Flaw.__name__:
-                printed = f"you printed  {outcome.printed.rstrip()}" if outcome.printed else ""
-                return Result(exercise.id, "wrong", outcome.message, printed, outcome.message.split(". ")[0])
+                name = outcome.message.split(". ")[0]
+                return Result(exercise.id, "wrong", outcome.message, self._details(number, outcome), name)
         # A wrong result comes before a wrong gradient: it is the one that a named mistake explains.
         for number, outcome in sorted(enumerate(outcomes), key=lambda case: self._has_right_result(*case)):
             if problem := self._problem(number, outcome):
                 status, details = "error" if outcome.error else "wrong", self._details(number, outcome)
-                if mistake := self._recognise(outcomes) or self._family(outcomes):
+                if mistake := (
+                    self._recognise(outcomes, self._mistakes)
+                    or self._recognise(outcomes, self._likely_slips(outcomes))
+                    or self._family(outcomes)
+                ):
                     hint = " ".join(mistake.hint.split())
                     name = mistake.name or mistake.function.__name__.strip("_")
                     return Result(exercise.id, status, hint, f"{problem}\n{details}", name)
@@ -180,20 +188,21 @@ class Marker:
         last = dataclasses.replace(self.trials, cases=self.trials.cases[-1:], gradients=())
         return [(slip, observe(slip.function, last)[0]) for slip in slips(self.exercise)]
 
-    def _candidates(self, outcomes: Sequence[Outcome]) -> Iterator[tuple[Mistake, list[Outcome]]]:
-        yield from self._mistakes
+    def _likely_slips(self, outcomes: Sequence[Outcome]) -> Iterator[tuple[Mistake, list[Outcome]]]:
         if not any(outcome.error for outcome in outcomes):
             for slip, last in self._slips:
                 if not self._result_difference(len(outcomes) - 1, outcomes[-1], last):
                     yield slip, observe(slip.function, self.trials)
 
-    def _recognise(self, outcomes: Sequence[Outcome]) -> Mistake | None:
+    def _recognise(
+        self, outcomes: Sequence[Outcome], known: Iterable[tuple[Mistake, list[Outcome]]]
+    ) -> Mistake | None:
         """The mistake that behaves like this answer on every case.
 
         Failing that, one that gives the same wrong results: a second slip, in a gradient, shouldn't hide it.
         """
         alike = []
-        for mistake, theirs in self._candidates(outcomes):
+        for mistake, theirs in known:
             if not self._same_results(outcomes, theirs):
                 continue
             alike.append(mistake)
@@ -230,13 +239,12 @@ class Marker:
 
     def _details(self, number: int, outcome: Outcome) -> str:
         expected = self.expected[number]
-        inputs = zip(self.trials.parameters, self.inputs[number])
-        rows = [(name, show(value)) for name, value in inputs]
-        if isinstance(self.exercise, Stage):  # its script's own arguments would mean nothing to the learner
-            rows = [] if self.exercise.call else rows
-            if outcome.error:
-                return f"you printed  {outcome.printed.rstrip()}" if outcome.printed else ""
-        rows.append(("expected", show(expected.result)))
+        if is_scripted(self.exercise):  # its own arguments would mean nothing to the learner
+            return f"you printed  {outcome.printed.rstrip()}" if outcome.printed else ""
+        rows = [
+            *zip(self.trials.parameters, map(show, self.inputs[number])),
+            ("expected", show(expected.result)),
+        ]
         if not outcome.error:
             rows.append(("yours", show(outcome.result)))
             name = self._different_gradient(outcome, expected)

@@ -23,7 +23,7 @@ class Mistake:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Exercise:
-    """A function or class for a learner to write. Texts are Markdown, and may be indented like a docstring."""
+    """A function or class for a learner to write. Texts are Markdown, and may be indented."""
 
     id: str  # "module.function"
     function: Function  # the reference: its signature and docstring make the stub, its source the solution

@@ -28,6 +28,7 @@ from rlcourse.envs import probes
 # Each try has a new seed, and this many times the steps. More steps cure a slow agent, and never a bug.
 PROBE_TRIES, TASK_TRIES = (1, 3, 9), (1, 2, 3)
 PROBE_SECONDS, TASK_SECONDS = 30, 300  # of computing, for one training at the first try's steps
+LONGEST = 3_600  # seconds on the clock, after which the grader gives up on a whole agent
 OVERRUN = 20  # times the steps that were asked for, which leaves room to validate and to finish an episode
 LONGEST_EPISODE = 500  # the cliff has no time limit of its own
 NOT_RESET = (
@@ -69,7 +70,8 @@ class Examination:
         """Ask each probe in turn, as far as the first failure -> whether all were passed."""
         has_critic = True
         for probe in ladder(self.task):
-            if probe.name == LINGER.name if has_critic else probe.asks == "value":
+            is_for_others = probe.name == LINGER.name if has_critic else probe.asks == "value"
+            if is_for_others:
                 continue
             for number in range(3):
                 level = min(self.first_try + number, len(PROBE_TRIES) - 1)
@@ -124,12 +126,20 @@ class Examination:
             if progress is not None and tally.steps <= steps:
                 progress.update()
 
-        with watching(env_id, on_step, sign), warnings.catch_warnings(action="ignore"), torch.enable_grad():
+        # A probe's episodes all score alike. Paying a hair more for later ones stops an agent that keeps its
+        # best weights from keeping its first.
+        rise = 0 if env_id == self.task.env else 0.002 / steps
+        with (
+            watching(env_id, on_step, sign, rise),
+            warnings.catch_warnings(action="ignore"),
+            torch.enable_grad(),
+        ):
             agent = self.train(env_id, gamma, steps, seed)
         require(
             callable(getattr(agent, "act", None)),
             "What you return has no method `act`. Return an object with `act(observation)` and, if it has a "
-            f"critic, `value(observation)`. This returned {'nothing' if agent is None else type(agent).__name__}.",
+            "critic, `value(observation)`. This returned "
+            f"{'nothing' if agent is None else type(agent).__name__}.",
         )
         return agent
 

@@ -44,7 +44,7 @@ AUTORESET = (
     "A vector env's autoreset step seems to be stored as a transition. The step after an ending ignores its "
     "action and pays 0: leave it out, or reset the finished copies yourself."
 )
-SCALED = "`value` seems to answer in scaled units. If you multiply the rewards by a scale, divide by it again here."
+SCALED = "`value` seems to answer in scaled units. If you scale the rewards, undo that in `value`."
 NO_ENDING = (
     "The labels seem to bootstrap past the end of an episode. Where `terminated` is true, the label is the "
     "reward alone."

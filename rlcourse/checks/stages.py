@@ -27,7 +27,11 @@ def _own_generator(rng: np.random.Generator, size: int) -> tuple:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Stage(Exercise):
-    """A function or a class of a file in `rlcourse.minimal`. By default its `call` gets (rng, size)."""
+    """A function or a class of a file in `rlcourse.minimal`.
+
+    With a `draw`, it is compared with the reference like any exercise. Without one it is scripted: its
+    `call` gets (answer, rng, size), and uses `require` on properties that every right answer has.
+    """
 
     draw: Function = _own_generator
     helpers: Sequence[Function] = ()  # what else the solution defines, and the learner may do without
@@ -37,9 +41,13 @@ class Stage(Exercise):
         return self.id.rpartition(".")[2]
 
 
+def is_scripted(exercise: Exercise) -> bool:
+    return exercise.draw is _own_generator
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Task:
-    """What a whole agent must do. `steps` and `probe_steps` are for the first try, and later ones get more."""
+    """What a whole agent must do. `steps` and `probe_steps` are those of the first try."""
 
     env: str
     gamma: float

@@ -21,7 +21,7 @@ from rlcourse.checks.values import snapshot, state_of, tensors_in
 from rlcourse.core.seeding import seeded
 
 # Where code lives that the learner did not write.
-INSTALLED = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), Path(__file__).parents[1])
+INSTALLED = [*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), str(Path(__file__).parents[1])]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -95,7 +95,7 @@ class Assignment:
 
 def library_item(exercise_id: str) -> Item:
     exercise = bank.exercise(exercise_id)
-    return Item(exercise, bank.workbook(exercise.id.partition(".")[0]).setup)
+    return Item(exercise, bank.setup_of(exercise))
 
 
 def private_items(path: Path) -> dict[str, Item]:
@@ -117,7 +117,7 @@ def private_items(path: Path) -> dict[str, Item]:
 
 
 def create(folder: Path, wanted: Sequence[str], private: Sequence[Path]) -> None:
-    """`wanted` holds exercise ids and lessons, such as "dqn" or "04_dqn". Private files are copied in."""
+    """`wanted` holds exercise ids, lessons ("dqn", "04_dqn") and projects. Private files are copied in."""
     if (folder / FILE).exists():
         raise ValueError(f"{folder / FILE} exists: edit it, then run `rlcourse assign {folder}` alone.")
     own = {key: item for path in private for key, item in private_items(path).items()}
@@ -126,8 +126,8 @@ def create(folder: Path, wanted: Sequence[str], private: Sequence[Path]) -> None
         if name in own or "." in name:
             items[name] = own.get(name) or library_item(name)
         else:
-            lesson = bank.workbook(re.sub(r"^\d+_", "", name))
-            items |= {exercise.id: library_item(exercise.id) for exercise in lesson.exercises}
+            group = bank.exercises_of(re.sub(r"^\d+_", "", name))
+            items |= {exercise.id: library_item(exercise.id) for exercise in group}
     if not own.keys() & items.keys():  # none was picked by id, so take them all
         items |= own
     _require_distinct([item.exercise.name for item in items.values()], "exercises")
@@ -200,4 +200,4 @@ def _require_keys(table: dict[str, Any], known: list[str]) -> None:
 
 def _require_distinct(names: list[str], what: str) -> None:
     if repeated := [name for name in names if names.count(name) > 1]:
-        raise ValueError(f"Two {what} are named {repeated[0]!r}: rename one.")
+        raise ValueError(f"Two {what} are named {repeated[0]!r}: rename one, or leave it out.")

@@ -1,17 +1,24 @@
 """Sending answers to a worker to be run, and marking what comes back."""
 
 import contextlib
+import dataclasses
+import importlib
 import json
 import os
 import pickle
+import pkgutil
 import subprocess
 import sys
 from typing import Any
 
 import cloudpickle
 
-from rlcourse.checks import Result
-from rlcourse.checks.checker import PUBLIC_SEED, SIZES, Marker
+from rlcourse import minimal
+from rlcourse.algorithms import TRAINABLE
+from rlcourse.checks import Exercise, Result
+from rlcourse.checks.checker import PUBLIC_SEED, Marker
+from rlcourse.checks.judge import LONGEST, Judge
+from rlcourse.checks.stages import Stage, WholeAgent
 from rlcourse.classroom import wire
 from rlcourse.classroom.assignment import Item, Limits
 from rlcourse.classroom.slicing import Program
@@ -59,16 +66,40 @@ class Worker:
             self.process.stdin.close()
 
 
+def library_answers(exercise: Exercise) -> list[str]:
+    """What an answer may not call, each as "module:name". A stage has look-alikes in the other agents."""
+    home = exercise.function.__module__
+    if not isinstance(exercise, Stage):
+        return [f"{home}:{exercise.name}"] if home.startswith("rlcourse.") else []
+    files = [
+        importlib.import_module(f"rlcourse.minimal.{m.name}") for m in pkgutil.iter_modules(minimal.__path__)
+    ]
+    return [f"rlcourse.algorithms.{name}:train" for name in TRAINABLE] + [
+        f"{file.__name__}:{name}"
+        for file in files
+        for name, thing in vars(file).items()
+        if getattr(thing, "__module__", None) == file.__name__
+    ]
+
+
 class Examiner:
     """One exercise, on the practice inputs and then on those that a private seed draws."""
 
     def __init__(self, item: Item, limits: Limits, seed: int | None = None) -> None:
         self.item, self.limits, self.exercise = item, limits, item.exercise
-        self.practice = Marker(item.exercise)
-        self.marker = self.practice if seed is None else Marker(item.exercise, [PUBLIC_SEED, seed])
+        self.practice: Marker | Judge
+        self.marker: Marker | Judge
+        if isinstance(
+            item.exercise, WholeAgent
+        ):  # it trains on the student's own seeds, and keeps its own time
+            self.practice = self.marker = Judge(item.exercise, [PUBLIC_SEED])
+            self.limits = dataclasses.replace(limits, seconds=LONGEST)
+        else:
+            self.practice = Marker(item.exercise)
+            self.marker = self.practice if seed is None else Marker(item.exercise, [PUBLIC_SEED, seed])
         # By value, so that the child gets the inputs without importing the file that holds the answer.
-        home = sys.modules.get(item.exercise.draw.__module__)
-        homes = {m for name, m in sys.modules.items() if m is home or name.startswith("_private_")}
+        home = None if isinstance(item.exercise, Stage) else sys.modules.get(item.exercise.draw.__module__)
+        homes = {m for name, m in sys.modules.items() if m and m is home or name.startswith("_private_")}
         for module in homes:
             cloudpickle.register_pickle_by_value(module)
         try:
@@ -81,14 +112,13 @@ class Examiner:
         """-> {"reply": the outcomes as JSON}, or {a status: a hint}. Any thread may call this."""
         name, needed = self.exercise.name, program.needed_for(self.exercise.name)
         if not needed:
-            return {"not started": f"The file has no function named `{name}`."}
+            return {"not started": f"The file has no function or class named `{name}`."}
         if broken := [statement.error for statement in needed if statement.error]:
             return {"error": broken[0]}
-        home = self.exercise.function.__module__
-        reference = home if home.startswith("rlcourse.") else ""
         sources, limits = [statement.source for statement in needed], self.limits
+        references = library_answers(self.exercise)
         return worker.run(
-            Job(name, reference, self.item.setup, sources, self.trials, limits.seconds, limits.memory_mb)
+            Job(name, references, self.item.setup, sources, self.trials, limits.seconds, limits.memory_mb)
         )
 
     def mark(self, news: dict[str, str]) -> Result:
@@ -110,9 +140,9 @@ class Examiner:
                 )
         if "raised" in reply:
             return Result(self.exercise.id, "error", str(errors[0][1])[:1000])
-        if len(outcomes) != len(self.marker.expected):
+        if len(outcomes) != len(self.marker.trials.cases):
             raise ValueError("wrong number of outcomes")
-        result = self.practice.mark(outcomes[: len(SIZES)])
+        result = self.practice.mark(outcomes[: len(self.practice.trials.cases)])
         if result.passed and not (private := self.marker.mark(outcomes)).passed:  # its inputs stay private
             hint = "This passes on the practice inputs, but not on others like them."
             return Result(self.exercise.id, private.status, hint, mistake=private.mistake)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from rlcourse.checks import Result, bank
+from rlcourse.checks import Result, bank, projects
 from rlcourse.classroom import files, gathering
 from rlcourse.classroom.assignment import Assignment, Limits, library_item
 from rlcourse.classroom.examiner import Examiner, Worker
@@ -187,6 +187,10 @@ def self_check(path: Path) -> list[Result]:
         named = set(re.findall(r"check\(\s*[\"']([\w.]+)", "\n".join(cell.source for cell in cells)))
         exercises = [exercise for book in bank.workbooks().values() for exercise in book.exercises]
         ids = [e.id for e in exercises if e.id in named or program.defines(e.name)]
+        for project in projects.all_projects():  # a stage's name, such as `learn`, could be anybody's helper
+            ids += [stage.id for stage in project.stages if stage.id in named]
+            if project.agent.id in named or program.defines(project.agent.name):
+                ids.append(project.agent.id)
         if not ids:
             raise ValueError(f"{path} holds none of the course's exercises: has it been saved?")
         examiners = [Examiner(library_item(key), limits) for key in ids]

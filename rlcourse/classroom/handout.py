@@ -5,7 +5,17 @@ import re
 import textwrap
 from pathlib import Path
 
-from rlcourse.checks.cells import Cell, code, markdown, notebook, question, solution, source_of, stub, with_bodies
+from rlcourse.checks.cells import (
+    Cell,
+    code,
+    markdown,
+    notebook,
+    question,
+    solution,
+    source_of,
+    stub,
+    with_bodies,
+)
 from rlcourse.classroom import files
 from rlcourse.classroom.assignment import Assignment, Item
 from rlcourse.classroom.reading import PLACEHOLDER

@@ -42,7 +42,8 @@ class Program:
         return [i for i in places if not self.statements[i].is_import] or places
 
     def defines(self, name: str) -> bool:
-        return any(self.statements[i].source.startswith((f"def {name}", "@")) for i in self.definitions(name))
+        starts = f"def {name}", f"class {name}", "@"
+        return any(self.statements[i].source.startswith(starts) for i in self.definitions(name))
 
     def needed_for(self, name: str) -> list[Statement]:
         """The last definition of `name` and all that it depends on, or nothing if there is none."""

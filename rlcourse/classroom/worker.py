@@ -9,11 +9,13 @@ import __future__
 import contextlib
 import ctypes
 import importlib
+import inspect
 import json
 import linecache
 import multiprocessing
 import os
 import pickle
+import pkgutil
 import signal
 import sys
 import tempfile
@@ -37,7 +39,7 @@ SET_DEATH_SIGNAL, SET_SUBREAPER = 1, 36  # options of Linux's prctl
 
 class Job(NamedTuple):
     name: str
-    reference: str  # the library's module that holds the answer, or ""
+    references: list[str]  # the library's own answers, as "module:name"
     setup: str
     statements: list[str]
     trials: bytes  # pickled
@@ -97,8 +99,11 @@ def answer(job: Job, folder: str) -> None:
     """The child's whole life."""
     torch.set_num_threads(1)
     trials, reply = pickle.loads(job.trials), Path(folder, "reply")
-    if job.reference:
-        getattr(importlib.import_module(job.reference), job.name).__code__ = _refuse.__code__
+    for reference in map(pkgutil.resolve_name, job.references):
+        if isinstance(reference, type):
+            reference.__init__ = _refuse  # type: ignore[misc]
+        else:
+            inspect.unwrap(reference).__code__ = _refuse.__code__
     bank.__path__.clear()  # it holds other right answers
     _confine(job, folder)
     reply.touch()  # starts the clock
@@ -179,6 +184,6 @@ def main(method: str) -> None:
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
             job = pickle.load(sys.stdin.buffer)
-            if job.reference:
-                importlib.import_module(job.reference)
+            for reference in job.references:
+                pkgutil.resolve_name(reference)
             print(json.dumps(supervise(job, method)), flush=True)

@@ -26,9 +26,10 @@ _tallies: dict[str, Tally] = {}
 
 
 class Watched(gym.Wrapper):
-    def __init__(self, env: gym.Env, env_id: str, time_limit: int | None, sign: int) -> None:
+    def __init__(self, env: gym.Env, env_id: str, time_limit: int | None, sign: int, rise: float) -> None:
         super().__init__(env)
-        self._id, self._time_limit, self._sign = env_id, time_limit, sign
+        self._id, self._time_limit = env_id, time_limit
+        self._sign, self._rise = sign, rise
         self._length, self._total, self._over = 0, 0.0, False
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
@@ -45,7 +46,8 @@ class Watched(gym.Wrapper):
                 tally.returns.append(self._total)
                 tally.ended_at.append(tally.steps)
             tally.on_step(tally)
-        return observation, self._sign * reward, terminated, truncated, info  # type: ignore[operator, return-value]
+        bonus = self._rise * tally.steps if tally else 0.0
+        return observation, self._sign * float(reward) + bonus, terminated, truncated, info
 
 
 def _make(creator: Callable[..., gym.Env], *watching: Any, **options: Any) -> Watched:
@@ -53,11 +55,16 @@ def _make(creator: Callable[..., gym.Env], *watching: Any, **options: Any) -> Wa
 
 
 @contextlib.contextmanager
-def watching(env_id: str, on_step: Callable[[Tally], object], sign: int = 1) -> Iterator[Tally]:
-    """Inside, whatever Gymnasium makes from this id calls `on_step`, and has its rewards times `sign`."""
+def watching(
+    env_id: str, on_step: Callable[[Tally], object], sign: int = 1, rise: float = 0
+) -> Iterator[Tally]:
+    """Inside, whatever Gymnasium makes from this id calls `on_step`.
+
+    Its rewards are multiplied by `sign`, and are `rise` higher with each step that any copy has taken.
+    """
     spec = gym.spec(env_id)
-    creator = spec.entry_point if callable(spec.entry_point) else load_env_creator(str(spec.entry_point))
-    make = functools.partial(_make, creator, env_id, spec.max_episode_steps, sign)
+    creator: Any = spec.entry_point if callable(spec.entry_point) else load_env_creator(str(spec.entry_point))
+    make = functools.partial(_make, creator, env_id, spec.max_episode_steps, sign, rise)
     gym.registry[env_id] = dataclasses.replace(spec, entry_point=make, vector_entry_point=None)
     _tallies[env_id] = Tally(on_step)
     try:

@@ -4,7 +4,7 @@ from rlcourse.plots.curves import compare_curves, compare_scores, diagnostics, l
 from rlcourse.plots.episodes import replay
 from rlcourse.plots.graphs import autograd_graph
 from rlcourse.plots.grids import grid
-from rlcourse.plots.live import Dashboard, LiveCurve
+from rlcourse.plots.live import Dashboard, LiveCurve, watch_training
 from rlcourse.plots.source import show_source
 from rlcourse.plots.style import COLOURS, use_style
 
@@ -21,4 +21,5 @@ __all__ = [
     "replay",
     "show_source",
     "use_style",
+    "watch_training",
 ]

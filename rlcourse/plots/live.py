@@ -1,7 +1,8 @@
 """Watchers that draw a run while it trains."""
 
 import time
-from collections.abc import Sequence
+import types
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from torch import nn
 
 from rlcourse.core.config import Count, Number, checked
 from rlcourse.core.run import Run
+from rlcourse.core.watching import Tally, watching
 from rlcourse.plots.canvas import Canvas
 from rlcourse.plots.curves import block_means, draw_returns, draw_validations, title_of
 from rlcourse.plots.style import BLUE, GREEN, GREY, PURPLE, in_notebook, label_steps, styled
@@ -93,6 +95,32 @@ class LiveCurve(LiveFigure):
         draw_returns(ax, run, self.window)
         _fit(ax, run, [*run.returns, *run.curve("validations")[1]])
         _key(ax, list(ax.lines))
+
+
+def watch_training(train: Callable[..., Any], env_id: str, gamma: float, steps: int, seed: int = 0) -> Any:
+    """Call your own `train(env_id, gamma, steps, seed)` under a live curve -> what it returns.
+
+    The curve shows every episode played in the environments that `train` makes from that id. If `train` is
+    not written yet, this says so and returns None.
+    """
+    config = types.SimpleNamespace(steps=checked("steps", steps, Count))
+    no_agent: Any = None  # the curve needs none
+    run, curve = Run(getattr(train, "__name__", "your agent"), env_id, config, seed, no_agent), LiveCurve(10)
+
+    def on_step(tally: Tally) -> None:
+        run.steps, run.returns, run.ended_at = tally.steps, tally.returns, tally.ended_at
+        curve(run)
+
+    try:
+        with watching(env_id, on_step):
+            return train(env_id, gamma, steps, seed)
+    except NotImplementedError:
+        print("There is nothing to watch yet: your code still has a `raise NotImplementedError`.")
+        return None
+    finally:
+        if run.steps:
+            run.finished = True
+            curve(run)
 
 
 class Dashboard(LiveFigure):

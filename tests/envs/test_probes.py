@@ -16,8 +16,8 @@ def play(name, actions):
     return [env.step(np.array([a], np.float32) if continuous else a)[1:4] for a in actions]
 
 
-def test_eight_probes_come_in_three_forms_and_bounds_in_one():
-    assert len(IDS) == 8 * 3 + 1
+def test_ten_probes_come_in_three_forms_and_bounds_in_one():
+    assert len(IDS) == 10 * 3 + 1
 
 
 @pytest.mark.filterwarnings("ignore:.*symmetric and normalized")  # Bounds is uneven on purpose

@@ -32,6 +32,14 @@ def exercises_of(group: str) -> Sequence[Exercise]:
     return (projects.project(group) if group.startswith("build") else workbook(group)).exercises
 
 
+def setup_of(exercise: Exercise) -> str:
+    """The code that its workbook or project runs before it."""
+    group = exercise.id.partition(".")[0]
+    if group == "build":
+        group = exercise.id.replace(".train", "")
+    return (projects.project(group) if group.startswith("build") else workbook(group)).setup
+
+
 def exercise(exercise_id: str) -> Exercise:
     module, _, name = exercise_id.rpartition(".")
     nearby = exercises_of(module) if module in modules() or module.startswith("build") else []

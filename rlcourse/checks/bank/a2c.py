@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rlcourse.algorithms import a2c
 from rlcourse.checks import Exercise, Mistake, Workbook, flags, floats, number
-from rlcourse.checks.slips import Family, only_where, same
+from rlcourse.checks.families import Family, only_where, same
 
 
 def draw_rollout(rng: np.random.Generator, size: int) -> tuple:

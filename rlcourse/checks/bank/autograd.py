@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rlcourse.algorithms import autograd
 from rlcourse.checks import Exercise, Mistake, Workbook, floats
-from rlcourse.checks.slips import Family, only_where, same
+from rlcourse.checks.families import Family, only_where, same
 
 Surface = Callable[[Tensor], Tensor]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from rlcourse.algorithms import bandits
 from rlcourse.checks import Exercise, Mistake, Workbook, array, number
-from rlcourse.checks.slips import Family, only_where, same
+from rlcourse.checks.families import Family, only_where, same
 
 MOVE_TOWARD = Exercise(
     id="bandits.move_toward",

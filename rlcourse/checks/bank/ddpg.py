@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rlcourse.algorithms import ddpg
 from rlcourse.checks import Exercise, Mistake, Workbook, floats, number
-from rlcourse.checks.slips import Family, only_where, same
+from rlcourse.checks.families import Family, only_where, same
 
 
 def draw_bounds(rng: np.random.Generator, size: int) -> tuple:
@@ -430,8 +430,10 @@ WORKBOOK = Workbook(
 
         answers = scale_action, noisy_action, actor_loss, polyak_average, normalise_rewards
         mine = {f.__name__: f for f in answers}
-        config = replace(ddpg.PRESETS["Pendulum-v1"], normalise_rewards=True)
-        run = ddpg.train("Pendulum-v1", config, seed=1, watch=plots.LiveCurve(window=8), **mine)
+        # With these rewards, the preset's quick actor now and then gets stuck. A slower one is dependable.
+        config = replace(ddpg.PRESETS["Pendulum-v1"], steps=16_000, learning_rate=1e-3)
+        config = replace(config, normalise_rewards=True)
+        run = ddpg.train("Pendulum-v1", config, seed=0, watch=plots.LiveCurve(window=8), **mine)
         score = rlcourse.evaluate(run.agent, "Pendulum-v1").mean()
         print(f"Your agent scores {score:.0f}.")
     """,

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from rlcourse.checks import Exercise, Mistake, Workbook, floats, integers, number
-from rlcourse.checks.slips import Family, only_where, same
+from rlcourse.checks.families import Family, only_where, same
 from rlcourse.debugging import measures
 
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rlcourse.algorithms import dqn
 from rlcourse.checks import Exercise, Mistake, Workbook, flags, floats, integers
-from rlcourse.checks.slips import Family, only_where
+from rlcourse.checks.families import Family, only_where
 
 
 def draw_choices(rng: np.random.Generator, size: int) -> tuple:

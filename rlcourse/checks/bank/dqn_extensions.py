@@ -7,7 +7,7 @@ from torch import Tensor
 
 from rlcourse.algorithms import dqn_extensions
 from rlcourse.checks import Exercise, Mistake, Workbook, flags, floats, number
-from rlcourse.checks.slips import Family, only_where, same
+from rlcourse.checks.families import Family, only_where, same
 
 
 def draw_opinions(rng: np.random.Generator, size: int) -> tuple:

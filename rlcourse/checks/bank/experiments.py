@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rlcourse.checks import Exercise, Mistake, Workbook, array
-from rlcourse.checks.slips import Family, same
+from rlcourse.checks.families import Family, same
 from rlcourse.checks.stages import require
 from rlcourse.experiments import statistics
 

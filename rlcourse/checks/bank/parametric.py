@@ -5,7 +5,7 @@ import torch
 
 from rlcourse.algorithms import parametric
 from rlcourse.checks import Exercise, Mistake, Workbook, flags, floats
-from rlcourse.checks.slips import Family, only_where, same
+from rlcourse.checks.families import Family, only_where, same
 
 
 def draw_masked(rng: np.random.Generator, size: int, empty_row: bool = True) -> tuple:

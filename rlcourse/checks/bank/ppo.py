@@ -6,7 +6,7 @@ from torch import Tensor
 
 from rlcourse.algorithms import ppo
 from rlcourse.checks import Exercise, Mistake, Workbook, floats, number
-from rlcourse.checks.slips import Family, only_where, same
+from rlcourse.checks.families import Family, only_where, same
 
 
 def draw_ratios(rng: np.random.Generator, size: int) -> tuple:

@@ -6,7 +6,7 @@ import numpy as np
 
 from rlcourse.algorithms import q_learning
 from rlcourse.checks import Exercise, Mistake, Workbook, array, number
-from rlcourse.checks.slips import Family, only_where, same
+from rlcourse.checks.families import Family, only_where, same
 
 
 def draw_step(rng: np.random.Generator, size: int) -> tuple:

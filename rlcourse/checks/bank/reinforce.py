@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rlcourse.algorithms import reinforce
 from rlcourse.checks import Exercise, Mistake, Workbook, floats, integers, number
-from rlcourse.checks.slips import Family, only_where, same
+from rlcourse.checks.families import Family, only_where, same
 from rlcourse.core.policies import LOG_ROOT_TWO_PI
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rlcourse.algorithms import sac
 from rlcourse.checks import Exercise, Mistake, Workbook, floats, number
-from rlcourse.checks.slips import Family
+from rlcourse.checks.families import Family
 
 REPARAMETERISE = Exercise(
     id="sac.reparameterise",

@@ -8,7 +8,7 @@ from torch import Tensor
 from rlcourse.algorithms import slateq
 from rlcourse.algorithms.slates import best_slate, slate_value
 from rlcourse.checks import Exercise, Mistake, Workbook, floats
-from rlcourse.checks.slips import Family
+from rlcourse.checks.families import Family
 
 
 def beside(users: Tensor, documents: Tensor) -> Tensor:

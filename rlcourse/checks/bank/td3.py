@@ -5,7 +5,7 @@ import torch
 
 from rlcourse.algorithms import td3
 from rlcourse.checks import Exercise, Mistake, Workbook, floats, number
-from rlcourse.checks.slips import Family, only_where
+from rlcourse.checks.families import Family, only_where
 
 
 def draw_opinions(rng: np.random.Generator, size: int) -> tuple:

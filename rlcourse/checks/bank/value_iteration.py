@@ -4,7 +4,7 @@ import numpy as np
 
 from rlcourse.algorithms import value_iteration
 from rlcourse.checks import Exercise, Mistake, Workbook, array, number
-from rlcourse.checks.slips import Family, only_where, same
+from rlcourse.checks.families import Family, only_where, same
 
 
 def draw_rewards(rng: np.random.Generator, size: int) -> tuple:

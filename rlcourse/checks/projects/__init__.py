@@ -1,4 +1,4 @@
-"""The projects. Each module named here defines `PROJECT`, from the file of that name in `rlcourse.minimal`."""
+"""The projects. Each one's module defines `PROJECT`, from its namesake in `rlcourse.minimal`."""
 
 import importlib
 
