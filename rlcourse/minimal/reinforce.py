@@ -3,6 +3,8 @@
 Run this file to balance CartPole. In shapes, B is the batch, F the numbers in a state and T the steps.
 """
 
+import copy
+
 import gymnasium as gym
 import numpy as np
 import torch
@@ -10,7 +12,7 @@ from torch import Tensor, nn
 from torch.distributions import Categorical
 
 LEARNING_RATE = 1e-2  # falls to zero, so that the run ends on a settled policy
-EPISODES = 4  # for each update
+EPISODES = 6  # for each update
 
 Episode = tuple[Tensor, Tensor, Tensor]  # states [T,F], actions [T], rewards [T]
 
@@ -87,18 +89,21 @@ def train(env_id: str, gamma: float, steps: int, seed: int) -> Agent:
     policy = Policy(env.observation_space.shape[0], env.action_space.n)
     optimizer = torch.optim.Adam(policy.parameters(), lr=LEARNING_RATE)
 
-    played = 0
+    played, best, best_score = 0, policy, -np.inf
     while played < steps:
         optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - played / steps)
         episodes = [play_episode(env, policy) for _ in range(EPISODES)]
+        score = sum(rewards.sum().item() for _, _, rewards in episodes)
+        if score >= best_score:  # the steps are noisy, so keep the policy that played best
+            best, best_score = copy.deepcopy(policy), score
         learn(policy, optimizer, episodes, gamma)  # one step, and these episodes are thrown away
         played += sum(len(actions) for _, actions, _ in episodes)
-    return Agent(policy)
+    return Agent(best)
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)  # for networks this small, more threads only get in each other's way
-    agent, env = train("CartPole-v1", gamma=0.99, steps=60_000, seed=0), gym.make("CartPole-v1")
+    agent, env = train("CartPole-v1", gamma=0.99, steps=120_000, seed=0), gym.make("CartPole-v1")
     state, _ = env.reset(seed=1)
     total, ended = 0.0, False
     while not ended:

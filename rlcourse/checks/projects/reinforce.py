@@ -323,7 +323,7 @@ AGENT = WholeAgent(
     task=Task(
         env="CartPole-v1",
         gamma=0.99,
-        steps=60_000,
+        steps=120_000,
         target=475,
         episodes=30,
         probe_steps=1_000,
@@ -339,17 +339,21 @@ AGENT = WholeAgent(
         `steps` steps, play `EPISODES` episodes and learn from them once. Let the learning rate fall in a
         straight line from `LEARNING_RATE` to zero over the run, by setting
         `optimizer.param_groups[0]["lr"]`.
+
+        A noisy step can spoil a good policy. So before each step, compare the batch's total reward with the
+        best so far. If it is at least as good, keep a `copy.deepcopy` of the policy. The agent that you
+        return uses the last copy that was kept.
         """,
         "keep the pole up for 475 steps on average",
         has_critic=False,
     ),
     hints=[
-        "Write a small class `Agent` in the same cell, which holds the policy. A `Categorical` has `probs`.",
+        "Write a small class `Agent` in the same cell, which holds a policy. A `Categorical` has `probs`.",
         "Count steps, and not episodes: add up the lengths of each batch.",
     ],
     explanation="""
-        There is no buffer and no target network. The price is in the count: one update for every four
-        episodes, which late in the run is 2,000 steps.
+        There is no buffer and no target network. The price is in the count: one update for every six
+        episodes, which late in the run is 3,000 steps.
     """,
 )
 
@@ -368,6 +372,6 @@ PROJECT = Project(
     experiment="""
         Leave out the baseline but keep the division, and compare the curves on several seeds. Then give
         the policy a `Normal` in place of the `Categorical`, and try `"Pendulum-v1"`. Expect it to be hard:
-        how many updates do 60,000 steps buy there?
+        how many updates do 120,000 steps buy there?
     """,
 )
