@@ -125,7 +125,7 @@ class Marker:
 
     def _symptom(self, number: int, outcomes: Sequence[Outcome]) -> tuple[str, str] | None:
         """The name and the hint of a fault that shows on case `number`, and needs no matching mistake."""
-        if isinstance(self.exercise, Stage):  # there an exception may come from any earlier stage
+        if is_scripted(self.exercise):  # it works with environments and classes, where an error means less
             return None
         outcome = outcomes[number]
         if not self._has_right_result(number, outcome):

@@ -45,14 +45,11 @@ AUTORESET = (
     "action and pays 0: leave it out, or reset the finished copies yourself."
 )
 SCALED = "`value` seems to answer in scaled units. If you scale the rewards, undo that in `value`."
-NO_ENDING = (
-    "The labels seem to bootstrap past the end of an episode. Where `terminated` is true, the label is the "
-    "reward alone."
-)
-NO_DISCOUNT = "The labels seem not to use the `gamma` that was passed in. Multiply the next value by it."
+NO_ENDING = "It seems to bootstrap past the end of an episode. At termination, only the reward counts."
+NO_DISCOUNT = "It seems not to use the `gamma` that was passed in. Is it handed on, and in the right place?"
 NO_BOOTSTRAP = (
-    "The next state's value seems never to reach the label. Is it added, and does a target network follow "
-    "the one that learns?"
+    "The next state's value seems never to reach the one before. Is it added to the reward? If you have a "
+    "target network, is that brought up to date?"
 )
 LIMIT_AS_ENDING = (
     "A time limit seems to be stored as an ending. Reset on `terminated or truncated`, but drop the next "
@@ -70,7 +67,7 @@ SIGNS: dict[str, list[tuple[Callable[..., bool], str]]] = {
     ],
     "termination": [(lambda value: value > 1.5, NO_ENDING)],
     "discount": [
-        (lambda *values: all(abs(value - 1) < 0.08 for value in values), NO_DISCOUNT),
+        (lambda a, b, c: abs(c - 1) < 0.1 and abs(b) > 0.05 and abs(a - b * b) < 0.05, NO_DISCOUNT),
         (lambda first, _, last: abs(last - 1) < 0.1 and abs(first) < 0.2, NO_BOOTSTRAP),
     ],
     "time_limit": [(lambda value: 1.4 < value < 2.4, LIMIT_AS_ENDING)],

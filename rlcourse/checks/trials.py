@@ -5,6 +5,7 @@ import copy
 import dataclasses
 import io
 import random
+import re
 import sysconfig
 import traceback
 import warnings
@@ -104,7 +105,22 @@ def explain(error: BaseException, filename: str = "") -> str:
     ]
     if not frames:
         return message
-    return f"{message}\nin {frames[-1].name}, line {frames[-1].lineno}: {frames[-1].line or ''}"[:1000]
+    where = f"in {frames[-1].name}, line {frames[-1].lineno}: {frames[-1].line or ''}"
+    return f"{message}\n{where}"[:1000] + _older_gym(error, frames[-1].line or "")
+
+
+def _older_gym(error: BaseException, line: str) -> str:
+    """Advice for code written as the tutorials on Gymnasium's forerunner write it, or nothing."""
+    if ".step(" in line and "too many values to unpack (expected 4" in str(error):
+        return "\n`env.step` returns five things: next_state, reward, terminated, truncated and info."
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        for name, value in frame.f_locals.items():
+            is_pair = type(value) is tuple and len(value) == 2 and isinstance(value[1], dict)
+            if is_pair and name in re.findall(r"\w+", line):
+                return (
+                    f"\n`{name}` is a pair. `env.reset` returns two things: write `state, _ = env.reset()`."
+                )
+    return ""
 
 
 def _is_the_learners(filename: str) -> bool:

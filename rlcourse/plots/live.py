@@ -105,7 +105,9 @@ def watch_training(train: Callable[..., Any], env_id: str, gamma: float, steps: 
     """
     config = types.SimpleNamespace(steps=checked("steps", steps, Count))
     no_agent: Any = None  # the curve needs none
-    run, curve = Run(getattr(train, "__name__", "your agent"), env_id, config, seed, no_agent), LiveCurve(10)
+    name = f"{train.__module__}.{getattr(train, '__name__', 'train')}"
+    run = Run(name.removeprefix("__main__.").removeprefix("rlcourse."), env_id, config, seed, no_agent)
+    curve = LiveCurve(10)
 
     def on_step(tally: Tally) -> None:
         run.steps, run.returns, run.ended_at = tally.steps, tally.returns, tally.ended_at

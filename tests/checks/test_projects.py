@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import runpy
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from rlcourse.checks.cells import solution, stub
 from rlcourse.checks.checker import Marker
 from rlcourse.checks.stages import altered, is_scripted
 from rlcourse.checks.trials import observe
-from tests.checks.agents import RESET_SOME, ROW
+from tests.checks.agents import RESET_SOME, ROW, minimal
 from tools import workbooks
 
 each_project = pytest.mark.parametrize("name", projects.NAMES)
@@ -30,6 +31,7 @@ PLANTED = {
         ("wrong way round", ("< epsilon", "> epsilon")),
         ("same chance", ("integers(len(q_row))", "integers(2)")),
         ("ignores `rng`", ("rng.integers", "np.random.randint")),
+        ("ignores `rng`", ("rng.random", "np.random.random")),
         ("plain `int`", ("int(rng.choice(best))", "q_row.max()")),
     ],
     "build_q_learning.play_episode": [
@@ -78,6 +80,7 @@ PLANTED = {
     "build_dqn.validate": [
         ("Not every action", ("epsilon=0", "epsilon=0.1")),
         ("stepped again", ("terminated or truncated", "terminated")),
+        ("starts alike", ("reset()", "reset(seed=0)")),
         ("not the mean return", (" / episodes", "")),
         ("wrong number of episodes", ("range(episodes)", "range(1)")),
     ],
@@ -154,6 +157,9 @@ PLANTED = {
         ("other weights", ("copy.deepcopy(self.critics)", "Critics(features, space.shape[0])")),
         ("wrong weights", ("Adam(self.critics.", "Adam(self.target_critics.")),
         ("environment's units", ("(self.high - self.low)", "self.high")),
+        ("wrong number", (" / REWARD_SCALE", "")),
+        ("wrong number", ("min(", "max(")),
+        ("too high", (".log()", "")),
         ("is random", ("[None], explore=False)", "[None])")),
     ],
 }
@@ -176,6 +182,25 @@ def test_the_reference_passes_and_each_mistake_is_named(key, seed):
     for words, answer in declared + planted:
         result = marker.mark(observe(answer, marker.trials))
         assert not result.passed and result.mistake and words in result.hint, (words, result)
+
+
+PAIR, FIVE = ("state, _ = env.reset()", "state = env.reset()"), ("truncated, _ = env.step", "_ = env.step")
+
+
+@pytest.mark.parametrize("name", ["q_learning", "reinforce"])
+@pytest.mark.parametrize(("change", "words"), [(PAIR, "`state` is a pair"), (FIVE, "returns five things")])
+def test_calls_written_for_the_older_gym_are_explained(name, change, words, tmp_path):
+    source = Path(minimal(name).__file__).read_text("utf-8").replace(*change)
+    (path := tmp_path / "mine.py").write_text(source, "utf-8")
+    mine = runpy.run_path(str(path))
+    assert words in check(f"build_{name}.play_episode", mine["play_episode"]).hint
+    assert words in check(f"build.train_{name}", mine["train"]).hint
+
+
+def test_twins_may_pass_through_one_tensor():
+    old = "self.first(inputs).squeeze(1), self.second(inputs).squeeze(1)"
+    new = "torch.cat([self.first(inputs), self.second(inputs)], dim=1).unbind(1)"
+    assert check("build_sac.Critics", altered(STAGES["build_sac.Critics"].function, (old, new)))
 
 
 @pytest.mark.parametrize("key", STAGES)

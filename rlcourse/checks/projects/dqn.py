@@ -399,11 +399,17 @@ class Scored(Counter):
     def __init__(self) -> None:
         super().__init__()
         self.total, self.finished = 0.0, 0
+        self.seeds: set[int | None] = set()
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[np.ndarray, dict]:
         require(
             self.over or not self.now[0], "An episode is left unfinished. Play until either flag is true."
         )
+        require(
+            seed is None or seed not in self.seeds,
+            "Every episode starts alike. Leave the seed out of `reset`.",
+        )
+        self.seeds.add(seed)
         return super().reset(seed=seed)
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
@@ -479,8 +485,9 @@ AGENT = WholeAgent(
            `optimizer.param_groups[0]["lr"]`.
         5. At every `COPY_EVERY`th step, replace the target network.
         6. After every `VALIDATE_EVERY` steps, validate the online network on 3 episodes. Play them in a
-           second environment, so as not to disturb the first. If the score is at least as good as any
-           before, keep a frozen copy. The agent that you return uses the last copy that was kept.
+           second environment, seeded once, so as not to disturb the first. If the score is at least as good
+           as any before, keep a frozen copy. The agent that you return uses the last copy that was
+           kept, or the online network if the run was too short for any.
         """,
         "keep the pole up for 475 steps on average",
     ),

@@ -90,7 +90,8 @@ def require_epsilon_greedy(choose: Callable[[float], Any], q_values: np.ndarray)
     )
     require(
         never[best] == 1,
-        "At epsilon 0 it should always take the best action. That is the largest value's index.",
+        "At epsilon 0 it should always take the best action. That is the largest value's index. Do you use "
+        "the argument `epsilon`?",
     )
     require(always[best] < 1, "It never explores. At epsilon 1 every action should be a random one.")
     require(

@@ -27,7 +27,9 @@ def require_tensor(value: Any, what: str, shape: tuple[int, ...], dtype: torch.d
         value.shape == shape,
         f"{what} should have another shape. Here that is {list(shape)}, and you gave {list(value.shape)}."
         + " A column of width 1 broadcasts against a row, and quietly ruins a loss: `squeeze(-1)` removes it."
-        * (value.shape == (*shape, 1)),
+        * (value.shape == (*shape, 1))
+        + " A bare `squeeze()` also removes a batch of one: name the dimension."
+        * (value.shape == tuple(size for size in shape if size != 1)),
     )
     require(value.dtype == dtype, f"{what} should have another dtype. Make it {dtype}, not {value.dtype}.")
 

@@ -110,6 +110,11 @@ TABLE = Stage(
             "them.",
         ),
         forgets_the_entry=("] += ", "] = ", "You replace the entry with its change. Add the change to it."),
+        fixed_step_size=(
+            "+= self.step_size",
+            "+= 0.5",
+            "The entry always moves half of the way. Use the `step_size` that this table was made with.",
+        ),
         no_step_size=(
             "+= self.step_size * ",
             "+= ",
@@ -128,7 +133,7 @@ def use_choose(answer: Any, rng: np.random.Generator, size: int) -> None:
         "Ties are not broken at random. A new table is all ties, and `argmax` would answer every one with "
         "the first action. Choose among all the entries that equal the maximum.",
     )
-    twice = [[answer(row, 1.0, np.random.default_rng(n)) for n in range(20)] for _ in range(2)]
+    twice = [[answer(row, 0.5, np.random.default_rng(n)) for n in range(60)] for _ in range(2)]
     require(twice[0] == twice[1], "The choice ignores `rng`. Draw from it, so that a seed repeats a run.")
 
 
@@ -189,6 +194,9 @@ class Listener:
         self.q = q
         self.heard: list[tuple] = []
 
+    def act(self, state: int) -> int:
+        return int(self.q[state].argmax())
+
     def learn(
         self, state: int, action: int, reward: float, next_state: int, terminated: bool, gamma: float
     ) -> None:
@@ -225,7 +233,7 @@ def use_episode(answer: Any, rng: np.random.Generator, size: int) -> None:
         greedy = all(action == table.q[state].argmax() for state, action, *_ in env.steps)
         require(
             greedy == (epsilon == 0),
-            "The actions are not epsilon-greedy. Pass `choose` the state's row, and `epsilon`.",
+            "The actions are not epsilon-greedy. Pass `choose` the state's row, and the argument `epsilon`.",
         )
         require(
             length == env.length,

@@ -44,7 +44,7 @@ def require_right_density(actions: Tensor, log_probs: Tensor) -> None:
     errors = {hint: (log_probs - each).abs().median().item() for hint, each in candidates.items()}
     closest = min(errors, key=errors.__getitem__)
     if errors[""] > 0.08:
-        other = "The log-probabilities are not those of the actions. Compute both from the same draw of `u`."
+        other = "The log-probabilities are not those of the actions. Compute both from one Gaussian draw."
         raise Flaw(closest if errors[closest] < 0.08 else other)
 
 
@@ -98,12 +98,14 @@ ACTOR = Stage(
         For each of the action's D dimensions (the argument `actions`), the network gives a mean and a
         log-deviation. Two hidden layers of 64 with `nn.ReLU` work. Clamp the log-deviation to $[-5, 2]$.
 
-        Draw $u$ from that bell curve so that a gradient can pass through it, or take the mean if `explore`
-        is false. Return the action $\tanh u$ and its log-probability, which is the sum over the dimensions of
+        `torch.distributions.Normal(mean, std)` is their bell curve. Draw $u$ with `rsample()`, so that
+        a gradient can pass through, or take the mean if `explore` is false.
+        Return the action $\tanh u$ and its log-probability, which is the sum over the dimensions of
 
         $$\log \mathcal N(u) - \log(1 - \tanh^2 u).$$
 
-        Here $\mathcal N$ is the bell curve's density. Use the stable form of the second term:
+        The first term is the bell curve's `log_prob(u)`. For the second, use this stable form, with
+        `np.log(2)` and `F.softplus`:
 
         $$\log(1 - \tanh^2 u) = 2\,(\log 2 - u - \text{softplus}(-2u)).$$
     """,
@@ -111,8 +113,7 @@ ACTOR = Stage(
         "Give the last layer 2D outputs, and split them with `chunk(2, dim=1)`. The critics will need the "
         "same "
         "stack of layers, so write a helper function for it.",
-        "`torch.distributions.Normal(mean, std)` has `rsample()` and `log_prob(u)`, both [B,D]. "
-        "`F.softplus` exists.",
+        "`exp` undoes a logarithm. `u` and both terms are [B,D], so sum over the last dimension.",
     ],
     explanation="""
         The network outputs a logarithm because that may be any number, where a deviation must be positive.
@@ -133,8 +134,7 @@ def use_critics(answer: Any, rng: np.random.Generator, size: int) -> None:
             require_tensor(each, "Each critic's output", (batch,))
     require(
         not torch.equal(*found),
-        "The twins are identical, and would stay so for ever. Build each afresh, so that it gets its own "
-        "weights.",
+        "The twins are identical, and would stay so for ever. Build each afresh, and call both in `forward`.",
     )
     weights, used = list(critics.parameters()), []
     for each in found:
@@ -143,7 +143,7 @@ def use_critics(answer: Any, rng: np.random.Generator, size: int) -> None:
             all(slope is not None and slope.any() for slope in slopes[:2]),
             "A critic ignores one of its inputs. Join the state and the action with `torch.cat`.",
         )
-        used.append({i for i, slope in enumerate(slopes[2:]) if slope is not None})
+        used.append({i for i, slope in enumerate(slopes[2:]) if slope is not None and slope.any()})
     require(
         not used[0] & used[1], "The twins share weights, and so share their errors. Give each its own layers."
     )
@@ -265,6 +265,10 @@ def use_agent(answer: Any, rng: np.random.Generator, size: int) -> None:
         "`log_temperature` cannot be learned. Make the tensor, logarithm and all, and only then call "
         "`requires_grad_()` on it.",
     )
+    assert isinstance(temperature, Tensor)
+    require(
+        temperature <= 0, "`log_temperature` starts too high. It is a logarithm, and that of 0.1 is -2.3."
+    )
     ours, targets = list(agent.critics.parameters()), list(agent.target_critics.parameters())
     require(
         not {each.data_ptr() for each in ours} & {each.data_ptr() for each in targets},
@@ -295,9 +299,16 @@ def use_agent(answer: Any, rng: np.random.Generator, size: int) -> None:
         "The action is not in the environment's units. In each dimension, -1 must become `low` and 1 `high`. "
         "Multiplying by `high` works only for a range that is centred on zero.",
     )
-    require(
-        isinstance(agent.value(state.numpy()), float), "`value` should return a plain number. Use `.item()`."
-    )
+    scale = getattr(agent.value, "__globals__", {}).get("REWARD_SCALE", 0.1)  # the learner may have tuned it
+    for states in 3 * torch.randn(20, 1, size):
+        value = agent.value(states[0].numpy())
+        require(isinstance(value, float), "`value` should return a plain number. Use `.item()`.")
+        lower = min(agent.critics(states, agent.actor(states, explore=False)[0])).item()
+        require(
+            math.isclose(value, lower / scale, abs_tol=1e-4),
+            "`value` gives the wrong number. For the central action in [-1, 1], the lower critic says "
+            f"{lower:.3f}. Divided by `REWARD_SCALE` that is {lower / scale:.3f}, and you gave {value:.3f}.",
+        )
 
 
 HOLDER = Stage(
@@ -313,7 +324,7 @@ HOLDER = Stage(
         |---|---|
         | `actor`, `critics` | Your two modules |
         | `target_critics` | A separate copy of the critics |
-        | `log_temperature` | A tensor of one number that can be learned. Start it at the log of 0.1 |
+        | `log_temperature` | One number to learn. Take the log of 0.1, and then `requires_grad_()` |
         | `actor_optimizer`, `critic_optimizer` | An Adam for each, at `ACTOR_RATE` and `CRITIC_RATE` |
         | `temperature_optimizer` | An Adam for `log_temperature`, at `TEMPERATURE_RATE` |
 
@@ -394,7 +405,8 @@ UPDATE_CRITICS = Stage(
         `agent.critic_optimizer` on the sum of the two critics' mean squared errors, for the actions in the
         batch. Leave the targets alone, and use the rewards as they come.
 
-        In this stage and the next two, the check passes an agent whose networks have two weights each.
+        In this stage and the next two, the check passes a stand-in agent, whose networks have two weights
+        each. It has the attributes in the table above, and none of your own methods.
     """,
     hints=[
         "The temperature is `agent.log_temperature.exp()`. Put everything about the label under "

@@ -83,7 +83,7 @@ BUGS = {
     "reinforce": {
         "wrong sign": ("prefer the action", ("loss = -", "loss = ")),
         "own reward alone": ("wait for a larger", ("gamma * to_go", "0 * to_go")),
-        "first state for all": (
+        "states out of order": (
             "act on what it sees",
             ("policy(torch.cat(states))", "policy(torch.cat(states).flip(0))"),
         ),
