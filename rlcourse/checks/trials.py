@@ -24,6 +24,15 @@ from rlcourse.core.seeding import seeded
 # Where code lives that the learner did not write.
 INSTALLED = [*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), str(Path(__file__).parents[1])]
 
+PUZZLING = {  # a pattern in the failing line and the message, and what it means
+    r"\.step\(.*to unpack \(expected 4": "`env.step` returns five things: next_state, reward, terminated, "
+    "truncated and info.",
+    r"_autoreset_envs": "A copy that had ended was stepped again. Reset it on `terminated | truncated`.",
+    r"Simplex\(\)": "`Categorical` took these numbers for probabilities. Write `Categorical(logits=...)`.",
+    r"parameter (logits|loc).*nan": "The network gives NaN, so an earlier loss probably was NaN. Look for a "
+    "deviation of 0 or of one number, or the log of 0.",
+}
+
 
 @dataclasses.dataclass(frozen=True)
 class Trials:
@@ -106,13 +115,14 @@ def explain(error: BaseException, filename: str = "") -> str:
     if not frames:
         return message
     where = f"in {frames[-1].name}, line {frames[-1].lineno}: {frames[-1].line or ''}"
-    return f"{message}\n{where}"[:1000] + _older_gym(error, frames[-1].line or "")
+    return f"{message}\n{where}"[:1000] + _advice(error, frames[-1].line or "")
 
 
-def _older_gym(error: BaseException, line: str) -> str:
-    """Advice for code written as the tutorials on Gymnasium's forerunner write it, or nothing."""
-    if ".step(" in line and "too many values to unpack (expected 4" in str(error):
-        return "\n`env.step` returns five things: next_state, reward, terminated, truncated and info."
+def _advice(error: BaseException, line: str) -> str:
+    """One more line, for the errors of a first agent whose own words do not give their cause."""
+    for pattern, advice in PUZZLING.items():
+        if re.search(pattern, f"{line}\n{error}", re.DOTALL):
+            return f"\n{advice}"
     for frame, _ in traceback.walk_tb(error.__traceback__):
         for name, value in frame.f_locals.items():
             is_pair = type(value) is tuple and len(value) == 2 and isinstance(value[1], dict)

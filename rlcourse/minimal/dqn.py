@@ -114,7 +114,7 @@ def train(env_id: str, gamma: float, steps: int, seed: int) -> Agent:
     torch.manual_seed(seed)
     env, test_env = gym.make(env_id), gym.make(env_id)
     test_env.reset(seed=seed + 1)
-    online = QNetwork(env.observation_space.shape[0], env.action_space.n)
+    online: nn.Module = QNetwork(env.observation_space.shape[0], env.action_space.n)
     target = frozen_copy(online)
     optimizer = torch.optim.Adam(online.parameters(), lr=LEARNING_RATE, fused=True)  # fused is quicker
     buffer = ReplayBuffer(BUFFER_SIZE)

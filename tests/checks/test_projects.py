@@ -81,6 +81,7 @@ PLANTED = {
         ("Not every action", ("epsilon=0", "epsilon=0.1")),
         ("stepped again", ("terminated or truncated", "terminated")),
         ("starts alike", ("reset()", "reset(seed=0)")),
+        ("Not every action", ("state, reward, terminated", "_, reward, terminated")),
         ("not the mean return", (" / episodes", "")),
         ("wrong number of episodes", ("range(episodes)", "range(1)")),
     ],
@@ -94,9 +95,13 @@ PLANTED = {
         ("changed afterwards", ("torch.tensor(state, dtype=torch.float32)", "torch.from_numpy(state)")),
         ("stepped again", ("terminated or truncated", "terminated")),
         ("starts alike", ("env.reset()", "env.reset(seed=0)")),
+        ("never moves on", ("state, reward, terminated", "_, reward, terminated")),
         ("do not belong", ("rewards.append(reward)", "rewards.append(reward + sum(rewards[-1:]))")),
     ],
-    "build_ppo.Actor": [("never become sure", ("(states))", "(states).tanh())"))],
+    "build_ppo.Actor": [
+        ("never become sure", ("(states))", "(states).tanh())")),
+        ("over dimension 1", ("logits=self.layers(states)", "probs=self.layers(states).softmax(1)")),
+    ],
     "build_ppo.Critic": [
         ("broadcasts", (".squeeze(-1)", "")),
         ("another shape", ("squeeze(-1)", "squeeze()")),
@@ -118,6 +123,10 @@ PLANTED = {
             ("next_states, terminated, truncated))", "next_states, terminated | truncated, truncated))"),
         ),
         ("are the same", (ROW, ""), (RESET, RESET + ROW)),
+        ("starts alike", ("reset(options", "reset(seed=0, options")),
+        ("follow from `seed`", ("seed=seed * count", "")),
+        ("follow from `seed`", ("seed=seed * count", "seed=0")),
+        ("`.numpy()`", (".sample().numpy()", ".sample()")),
         ("abandoned", ('options={"reset_mask": ended}', "")),
         ("starts new episodes", ("rows = []", "rows, self.states = [], self.envs.reset()[0]")),
         ("same action", ("sample()", "probs.argmax(-1)")),
@@ -127,7 +136,18 @@ PLANTED = {
         ("same minibatches", ("randperm", "arange")),
         ("left out", (".split(size)", ".split(size)[:-1]")),
         ("twice", ("randperm(len(batch[0]))", "randint(len(batch[0]), (len(batch[0]),))")),
+        ("counts the columns", ("len(batch[0])", "len(batch)")),
         ("wrong size", ("split", "chunk")),
+    ],
+    "build_ppo.learn": [
+        (
+            "same minibatches",
+            (
+                "    for _ in range(epochs):",
+                "    once = list(minibatches(batch, size))\n    for _ in range(epochs):",
+            ),
+            ("in minibatches(batch, size)", "in once"),
+        ),
     ],
     "build_sac.Actor": [
         ("Use `rsample`", ("bell.rsample()", "bell.sample()")),
@@ -187,13 +207,22 @@ def test_the_reference_passes_and_each_mistake_is_named(key, seed):
 PAIR, FIVE = ("state, _ = env.reset()", "state = env.reset()"), ("truncated, _ = env.step", "_ = env.step")
 
 
-@pytest.mark.parametrize("name", ["q_learning", "reinforce"])
-@pytest.mark.parametrize(("change", "words"), [(PAIR, "`state` is a pair"), (FIVE, "returns five things")])
-def test_calls_written_for_the_older_gym_are_explained(name, change, words, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "stage", "change", "words"),
+    [
+        ("q_learning", "play_episode", PAIR, "`state` is a pair"),
+        ("reinforce", "play_episode", PAIR, "`state` is a pair"),
+        ("q_learning", "play_episode", FIVE, "returns five things"),
+        ("ppo", "Collector", ("ended = terminated | truncated", "ended = terminated"), "stepped again"),
+        ("reinforce", "Policy", ("logits=", ""), "for probabilities"),
+        ("reinforce", None, ("weights.std()", "weights[:1].std()"), "gives NaN"),
+    ],
+)
+def test_a_puzzling_exception_is_explained(name, stage, change, words, tmp_path):
     source = Path(minimal(name).__file__).read_text("utf-8").replace(*change)
     (path := tmp_path / "mine.py").write_text(source, "utf-8")
     mine = runpy.run_path(str(path))
-    assert words in check(f"build_{name}.play_episode", mine["play_episode"]).hint
+    assert not stage or words in check(f"build_{name}.{stage}", mine[stage]).hint
     assert words in check(f"build.train_{name}", mine["train"]).hint
 
 

@@ -397,7 +397,7 @@ class Scored(Counter):
     """Counts what is paid, and knows which action the table in `use_validate` prefers."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(reuses_array=False)
         self.total, self.finished = 0.0, 0
         self.seeds: set[int | None] = set()
 

@@ -17,7 +17,8 @@ NOT_RESET = (
 )
 ALIASED = (
     "What you stored changed afterwards. An environment may write each observation into the same array, so "
-    "keep a copy. `torch.tensor` and `.copy()` make one, and `torch.from_numpy` and `np.asarray` do not."
+    "copy it before the next step. `torch.tensor` and `.copy()` make a copy, and `torch.from_numpy` and "
+    "`np.asarray` do not."
 )
 
 
@@ -29,14 +30,18 @@ class Counter(gym.Env):
 
     observation_space, action_space = gym.spaces.Box(0, 1000, (3,)), gym.spaces.Discrete(3)
 
-    def __init__(self) -> None:
-        self.now = np.zeros(3, np.float32)  # always this one array, as in some real environments
-        self.over = True
+    def __init__(self, reuses_array: bool = True) -> None:
+        self.now, self.over = np.zeros(3, np.float32), True
+        # Some real environments do. It shows a missing copy, and hides a state that is never moved on.
+        self.reuses_array = reuses_array
+
+    def observe(self) -> np.ndarray:
+        return self.now if self.reuses_array else self.now.copy()
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[np.ndarray, dict]:
         super().reset(seed=seed)
         self.now[:], self.over = (0, self.np_random.integers(1000), 0), False
-        return self.now, {}
+        return self.observe(), {}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
         require(not self.over, NOT_RESET)
@@ -44,7 +49,7 @@ class Counter(gym.Env):
         steps, episode, latest = self.now.tolist()
         self.over = steps == length_of(episode)
         return (
-            self.now,
+            self.observe(),
             reward_for(steps, latest),
             self.over and not episode % 2,
             self.over and episode % 2 > 0,
@@ -66,8 +71,8 @@ def reward_for(steps: Any, action: Any) -> Any:
 def as_action(action: Any) -> int:
     require(
         isinstance(action, int | np.integer) and not isinstance(action, bool),
-        f"An action should be a plain `int`. You gave {kind_of(action)}. `int(...)` or `.item()` converts "
-        "one.",
+        f"An action should be a plain `int`. You gave {kind_of(action)}. `int(...)` converts one. For "
+        "a vector env, which takes an array of them, use `.numpy()`.",
     )
     return int(action)
 

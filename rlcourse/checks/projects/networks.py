@@ -101,13 +101,19 @@ def check_policy(answer: Callable[..., Any], size: int, *blocks: tuple) -> None:
     features, actions = size + 1, size + 2
     policy = built(answer, features, actions)
     for shape in [(5,), (1,), *blocks]:
-        chances = policy(torch.randn(*shape, features))
+        chances = policy(states := torch.randn(*shape, features))
         require(
             isinstance(chances, Categorical),
             "`forward` should return a distribution. Wrap the scores in `Categorical`: you gave "
             f"{kind_of(chances)}.",
         )
         require_tensor(chances.probs, "The distribution's `probs`", (*shape, actions))
+        require(
+            len(shape) == 1
+            or torch.allclose(chances.probs.flatten(0, 1), policy(states.flatten(0, 1)).probs, atol=1e-4),
+            "A rollout gets other chances than its rows do. Is there a softmax over dimension 1? In [T,N,F] "
+            "that is the copies. Leave the softmax to `Categorical(logits=...)`.",
+        )
     require_sound(policy, lambda rows: policy(rows).logits.diff(dim=1), features)
     surest = []
     for _ in range(30):

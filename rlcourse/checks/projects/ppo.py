@@ -146,6 +146,15 @@ def use_collector(answer: Any, rng: np.random.Generator, size: int) -> None:
         "Each rollout starts new episodes, so the agent would never see a late state. Reset once, in "
         "`__init__`, and keep the current states on `self`.",
     )
+    require(
+        len(states[..., 1].unique()) > 3 * count,
+        "Every episode starts alike. Give a seed only to the first `reset`, in `__init__`.",
+    )
+    same, other = (answer(COUNTER, count, seed).collect(actor, 1)[0][0] for seed in (size, size + 1))
+    require(
+        torch.equal(same, states[0]) and not torch.equal(other, states[0]),
+        "The first states do not follow from `seed`. Pass it to the first `reset`.",
+    )
     require_sampled(actions.flatten().bincount(minlength=3).numpy() / actions.numel(), chances)
 
 
@@ -155,8 +164,8 @@ COLLECTOR = Stage(
     difficulty=3,
     minutes=30,
     prompt="""
-        `__init__` makes a vector env of `count` copies, and resets it with a seed. `collect` lets the actor
-        play `steps` steps in every copy, drawing its actions, and carries on from where the last call
+        `__init__` makes a vector env of `count` copies, and resets it once with `seed`. `collect` lets the
+        actor play `steps` steps in every copy, drawing its actions, and carries on from where the last call
         stopped. It returns six tensors:
 
         | | states | actions | rewards | next states | terminated | truncated |
@@ -302,6 +311,12 @@ ESTIMATE = Stage(
             "Later errors fade by `lam` alone. They are discounted too: use `gamma * lam`.",
         ),
         no_lambda=("gamma * lam", "gamma", "`lam` is missing. Later errors fade by `gamma * lam`."),
+        own_lambda=("gamma * lam", "gamma * LAMBDA", "You use the setting `LAMBDA`. Use the argument `lam`."),
+        first_row_skipped=(
+            "range(len(errors) - 1)",
+            "range(1, len(errors) - 1)",
+            "The first row is left out of the walk. A `range` that counts down stops before its end.",
+        ),
         one_step_ahead=(
             "advantages[t + 1]",
             "errors[t + 1]",
@@ -325,6 +340,13 @@ ESTIMATE = Stage(
         ),
     ),
 )
+
+
+def draw_to_prepare(rng: np.random.Generator, size: int) -> tuple:
+    values, rewards, next_values, terminated, truncated, *rates = draw_rollout(rng, size)
+    if size == 7:  # every advantage is 0
+        rewards, terminated = values.clone(), torch.ones_like(terminated)
+    return values, rewards, next_values, terminated, truncated, *rates
 
 
 def use_prepare(
@@ -366,6 +388,8 @@ PREPARE = Stage(
 
         Standardise the advantages over the whole rollout: subtract their mean, and divide by their `std()`
         plus `1e-8`. Leave the labels as your `estimate` gave them.
+
+        The rows may come in any order, so the check sorts them by state before it shows them.
     """,
     hints=[
         "`actor(states).log_prob(actions)` works on the whole rollout at once.",
@@ -376,7 +400,7 @@ PREPARE = Stage(
         The actor has not changed since it played, so these log-probabilities are those with which the
         actions were drawn. After the first gradient step it would be too late to ask.
     """,
-    draw=draw_rollout,
+    draw=draw_to_prepare,
     call=use_prepare,
     mistakes=mistakes_in(
         ppo.prepare,
@@ -390,6 +414,12 @@ PREPARE = Stage(
             "advantages",
             "The advantages are not standardised. Subtract their mean, and divide by their deviation.",
         ),
+        no_guard=(
+            "(advantages.std() + 1e-8)",
+            "advantages.std()",
+            "Equal advantages give 0 / 0. Add `1e-8` to the deviation, inside the brackets.",
+        ),
+        own_lambda=("gamma, lam)", "gamma, LAMBDA)", "You use the setting `LAMBDA`. Use the argument `lam`."),
         each_copy_alone=(
             "advantages.mean()) / (advantages.std()",
             "advantages.mean(0)) / (advantages.std(0)",
@@ -426,6 +456,10 @@ def use_minibatches(answer: Any, rng: np.random.Generator, size: int) -> None:
         require(
             len(set(actions.tolist())) == len(actions),
             "Some rows appear twice in one pass. Shuffle the rows' numbers, and cut that order into pieces.",
+        )
+        require(
+            len(actions) != len(batch),
+            "Only five rows are used. `len(batch)` counts the columns, and `len(batch[0])` the rows.",
         )
         require(len(actions) == len(rows), "Some rows are left out. The last minibatch may be a smaller one.")
         require(
@@ -469,6 +503,17 @@ def draw_batch(rng: np.random.Generator, size: int) -> tuple:
     return floats(rng, 2, 2, low=-0.5, high=0.5), floats(rng, 2), *columns, 3, number(rng, 0.1, 0.17)
 
 
+def require_fresh_shuffles(answer: Any) -> None:
+    actor, critic, seen = table_policy(torch.zeros(12, 2)), Table(torch.zeros(12)), set()
+    critic.register_forward_pre_hook(lambda _, inputs: seen.add(frozenset(inputs[0].flatten().tolist())))
+    rows, optimizer = torch.arange(12.0), torch.optim.SGD([*actor.parameters(), *critic.parameters()], lr=0)
+    answer(actor, critic, optimizer, (rows[:, None], rows.long() % 2, -rows, rows, rows), 3, 4, 0.2)
+    require(
+        sum(len(piece) == 4 for piece in seen) != 3,
+        "Every epoch uses the same minibatches. Call `minibatches` afresh for each.",
+    )
+
+
 def use_learn(
     answer: Any,
     logits: Tensor,
@@ -494,6 +539,7 @@ def use_learn(
             f"There should be one `optimizer.step()` for each minibatch of each epoch. With {epochs} epochs "
             f"of {pieces} minibatches, you took {len(steps)}. Call `minibatches` afresh for each epoch.",
         )
+    require_fresh_shuffles(answer)
     return {"logits afterwards": actor.entries, "values afterwards": critic.entries}
 
 
@@ -561,6 +607,11 @@ LEARN = Stage(
             "-clip, clip",
             "The ratio is clamped around 0. An unchanged policy has a ratio of 1.",
         ),
+        own_clip=(
+            "1 - clip, 1 + clip",
+            "1 - CLIP, 1 + CLIP",
+            "You use the setting `CLIP`. Use the argument.",
+        ),
         log_ratio=(").exp()", ")", "The ratio is still a difference of logarithms. Take its `exp`."),
         ratio_of_logs=(
             "- old_log_probs).exp()",
@@ -625,9 +676,8 @@ AGENT = WholeAgent(
     ),
     hints=[
         "`[*actor.parameters(), *critic.parameters()]` lists the weights of both.",
-        "Write a small class `Agent` in the same cell, which holds both networks. A `Categorical` has "
-        "`probs`, "
-        "and the environment wants a plain `int`.",
+        "Write a small class `Agent` in the same cell, which holds both networks. The best action is the "
+        "likeliest, `probs.argmax()`, and the environment wants it as a plain `int`.",
     ],
     explanation="""
         Each batch is used for one call of `learn` and then dropped. With one epoch and one minibatch, every
@@ -645,7 +695,8 @@ PROJECT = Project(
         bookkeeping around it, so each piece of that gets a stage. When you finish, these cells pasted into
         one file need nothing from this course.
 
-        A rollout is T steps of N copies of the environment, which makes B = T × N rows. A state is F numbers.
+        A rollout is T steps of N copies of the environment, which makes B = T × N rows. In shapes, F is
+        the numbers in a state.
     """,
     stages=[ACTOR, CRITIC, COLLECTOR, ESTIMATE, PREPARE, MINIBATCHES, LEARN],
     agent=AGENT,

@@ -80,7 +80,8 @@ def use_episode(answer: Any, rng: np.random.Generator, size: int) -> None:
     env, chances = Counter(), torch.tensor([0.6, 0.3, 0.1])
     env.reset(seed=size)
     env.over, numbers, taken = True, set(), []
-    for _ in range(10):
+    for reuses_array in [False] * 5 + [True] * 5:
+        env.reuses_array = reuses_array
         episode = answer(env, table_policy(chances.log().expand(5, 3)))
         require(env.over, "It stops before the episode ends. Play until `terminated` or `truncated`.")
         require_tuple(episode, 3, "states, actions and rewards")
@@ -94,7 +95,7 @@ def use_episode(answer: Any, rng: np.random.Generator, size: int) -> None:
         require_tensor(actions, "`actions`", (length,), torch.int64)
         require_tensor(rewards, "`rewards`", (length,))
         steps = torch.arange(length)
-        require(not (states[:, 0] == length).all(), ALIASED)
+        require(not reuses_array or (states[:, 0] == steps).all(), ALIASED)
         require(
             states[:, 0].any(), "The state never moves on. What `step` returns is the next state to act in."
         )
@@ -127,7 +128,8 @@ EPISODE = Stage(
 
         `state, info = env.reset()` begins an episode, and
         `next_state, reward, terminated, truncated, info = env.step(action)` plays one step. Either flag
-        ends it.
+        ends it. Store a copy of each state before you step, since an environment may write its next
+        observation into the same array.
     """,
     hints=[
         "Keep three lists, and turn them into tensors at the end. `torch.stack` joins a list of tensors.",
@@ -143,7 +145,8 @@ EPISODE = Stage(
 
 def draw_rewards(rng: np.random.Generator, size: int) -> tuple:
     lengths = [2 + size % 3, 1 + size // 2, *[2] * (size > 5)]
-    return [floats(rng, length) for length in lengths], number(rng, 0.5, 0.9)
+    rewards = [torch.ones(1)] * 3 if size == 7 else [floats(rng, length) for length in lengths]
+    return rewards, number(rng, 0.5, 0.9)
 
 
 WEIGHTS = Stage(
@@ -215,6 +218,11 @@ WEIGHTS = Stage(
             "weights",
             "These are the returns-to-go. Now subtract their mean, and divide by their deviation.",
         ),
+        no_guard=(
+            "(weights.std() + 1e-8)",
+            "weights.std()",
+            "Equal returns give 0 / 0. Add `1e-8` to the deviation, inside the brackets.",
+        ),
         other_deviation=(
             "std()",
             "std(correction=0)",
@@ -231,7 +239,7 @@ WEIGHTS = Stage(
 
 
 def draw_episodes(rng: np.random.Generator, size: int) -> tuple:
-    rewards, gamma = draw_rewards(rng, size)
+    rewards, gamma = [floats(rng, 2 + size % 3), floats(rng, 2 + size // 2)], number(rng, 0.5, 0.9)
     return (
         floats(rng, 3, 2, low=-1, high=1),
         [integers(rng, len(each), high=2) for each in rewards],
@@ -300,6 +308,11 @@ LEARN = Stage(
             "step_weights(list(rewards), gamma)",
             "torch.cat(rewards)",
             "Each action is weighted by its own reward alone. Use your `step_weights`.",
+        ),
+        each_episode_alone=(
+            "step_weights(list(rewards), gamma)",
+            "torch.cat([step_weights([each], gamma) for each in rewards])",
+            "Each episode is weighted alone, which hides which was better. Call `step_weights` once, on all.",
         ),
         no_step=(
             "optimizer.step()",

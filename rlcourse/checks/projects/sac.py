@@ -1,5 +1,6 @@
 """The project of lessons 9 to 11."""
 
+import functools
 import itertools
 import math
 import types
@@ -147,8 +148,12 @@ def use_critics(answer: Any, rng: np.random.Generator, size: int) -> None:
     require(
         not used[0] & used[1], "The twins share weights, and so share their errors. Give each its own layers."
     )
+
+    def outputs(which: int, rows: Tensor) -> Tensor:
+        return critics(*rows.split([features, count], 1))[which]
+
     for test, which in itertools.product((require_sound, require_any_value), (0, 1)):
-        test(critics, lambda rows, i=which: critics(*rows.split([features, count], 1))[i], features + count)
+        test(critics, functools.partial(outputs, which), features + count)
 
 
 CRITICS = Stage(

@@ -12,8 +12,8 @@ def with_contract(prompt: str, task: str, has_critic: bool = True) -> str:
     )
     return (
         f"{inspect.cleandoc(prompt)}\n\n"
-        f"Return an object with {methods}. The check looks only at what that object does, so "
-        "you may build it in any way that you like.\n\n"
+        f"Return an object with {methods}. `state` comes just as the environment gives it. The check looks "
+        "only at what that object does, so you may build it in any way that you like.\n\n"
         "It first trains your agent on **probes**: tiny tasks whose right answers are known, each of which "
         "needs one ability more than the last. They have their own sizes, so read those from the "
         "environment, and use the `gamma` and `steps` that you are given. Then it must "
