@@ -51,7 +51,7 @@ def test_imports_point_one_way(package):
     found = set(imports(package))
     ours = {name.split(".")[1] for name in found if name.startswith("rlcourse.")}
     assert ours - {package} <= MAY_IMPORT[package]
-    if package in ("core", "envs", "algorithms"):
+    if package in ("core", "envs", "minimal", "algorithms"):
         assert not {name.split(".")[0] for name in found} & {"matplotlib", "ipywidgets", "IPython"}
 
 
@@ -82,8 +82,9 @@ def test_committed_outputs_are_clean(path):
     assert not re.search(r"/(home|tmp|Users|work)/| at 0x", shown)
 
 
-def test_every_released_name_argument_and_exercise_is_still_there():
-    released = json.loads((ROOT / "tests" / "fixtures" / "public_names.json").read_bytes())
+@pytest.mark.parametrize("path", sorted(ROOT.glob("tests/fixtures/public_names*.json")), ids=lambda p: p.stem)
+def test_every_released_name_argument_and_exercise_is_still_there(path):
+    released = json.loads(path.read_bytes())
     for name, arguments in released["names"].items():
         found = pkgutil.resolve_name(name)
         assert not arguments or set(arguments) <= inspect.signature(found).parameters.keys(), name
