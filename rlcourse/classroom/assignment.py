@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rlcourse.checks import Exercise, bank
+from rlcourse.checks import Exercise, bank, projects
 from rlcourse.checks.trials import explain
 from rlcourse.classroom import files
 from rlcourse.core.config import Natural, NonNegative, Positive, checked, validate
@@ -130,7 +130,7 @@ def create(folder: Path, wanted: Sequence[str], private: Sequence[Path]) -> None
             items |= {exercise.id: library_item(exercise.id) for exercise in group}
     if not own.keys() & items.keys():  # none was picked by id, so take them all
         items |= own
-    _require_distinct([item.exercise.name for item in items.values()], "exercises")
+    _require_one_notebook(list(items.values()))
     _require_distinct([path.name for path in private], "private files")
     copies = {path: folder / path.name for path in private}
     for path, copy in copies.items():
@@ -184,13 +184,25 @@ def _from_settings(folder: Path, settings: dict[str, Any]) -> Assignment:
         written.append(Written(block.get("id"), block.get("prompt"), block.get("points", 1)))
     limits = checked("limits", settings.get("limits", {}), dict)
     _require_keys(limits, [field.name for field in dataclasses.fields(Limits)])
-    _require_distinct([item.exercise.name for item in exercises], "exercises")
+    _require_one_notebook(exercises)
     _require_distinct([question.id for question in written], "written questions")
     title = checked("title", settings.get("title", folder.resolve().name), str)
     seed, hints = checked("seed", settings.get("seed"), Natural), settings.get("hints", True)
     return Assignment(
         folder, title, seed, exercises, written, Limits(**limits), checked("hints", hints, bool)
     )
+
+
+def _require_one_notebook(items: list[Item]) -> None:
+    """The answers will share a notebook, where a later definition replaces an earlier one."""
+    ids = {item.exercise.id for item in items if not item.private}
+    chosen = [each.name for each in projects.all_projects() if ids & {stage.id for stage in each.exercises}]
+    if len(chosen) > 1:
+        raise ValueError(
+            f"{chosen[0]} and {chosen[1]} use the same names for their parts and settings: give each project "
+            "an assignment of its own."
+        )
+    _require_distinct([item.exercise.name for item in items], "exercises")
 
 
 def _require_keys(table: dict[str, Any], known: list[str]) -> None:

@@ -185,12 +185,14 @@ def self_check(path: Path) -> list[Result]:
     with contextlib.closing(Worker()) as worker:
         program = Program(cells)
         named = set(re.findall(r"check\(\s*[\"']([\w.]+)", "\n".join(cell.source for cell in cells)))
-        exercises = [exercise for book in bank.workbooks().values() for exercise in book.exercises]
-        ids = [e.id for e in exercises if e.id in named or program.defines(e.name)]
+        ids = []
         for project in projects.all_projects():  # a stage's name, such as `learn`, could be anybody's helper
             ids += [stage.id for stage in project.stages if stage.id in named]
             if project.agent.id in named or program.defines(project.agent.name):
                 ids.append(project.agent.id)
+        # Likewise, an agent's own `descend` or `gae` is no answer to a workbook.
+        exercises = [exercise for book in bank.workbooks().values() for exercise in book.exercises]
+        ids = [e.id for e in exercises if e.id in named or (not ids and program.defines(e.name))] + ids
         if not ids:
             raise ValueError(f"{path} holds none of the course's exercises: has it been saved?")
         examiners = [Examiner(library_item(key), limits) for key in ids]

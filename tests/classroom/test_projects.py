@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from rlcourse.checks import projects
 from rlcourse.checks.cells import solution
 from rlcourse.cli import main
@@ -18,6 +20,27 @@ def test_check_marks_a_solved_project_and_an_untouched_one(capsys):
     assert "4 of 4 passed" in capsys.readouterr().out
     assert main(["check", str(ROOT / "exercises" / "build_dqn.ipynb")]) == 1
     assert capsys.readouterr().out.count("not started") == 8
+
+
+@pytest.mark.parametrize("name", projects.NAMES)
+def test_the_grader_passes_the_stages_of_every_solution(name, tmp_path, capsys):
+    cells = json.loads((ROOT / "solutions" / f"{name}.ipynb").read_bytes())["cells"]
+    stages = [cell for cell in cells if "train_" not in "".join(cell["source"])]  # nbval trains the agents
+    path = hand_in(tmp_path, {"mine.ipynb": json.dumps({"cells": stages}).encode()}) / "mine.ipynb"
+    status, count = main(["check", str(path)]), len(projects.project(name).stages)
+    printed = capsys.readouterr().out
+    assert status == 0 and f"{count} of {count} passed" in printed, printed
+
+
+def test_two_projects_in_one_assignment_are_refused(tmp_path, capsys):
+    folder = tmp_path / "hw"
+    assert main(["assign", str(folder), "--exercises", "build.train_dqn", "build.train_ppo"]) != 0
+    assert "an assignment of its own" in capsys.readouterr().err and not folder.exists()
+    assert main(["assign", str(folder), "--exercises", "build.train_dqn"]) == 0
+    settings = folder / "assignment.toml"
+    edited = settings.read_text("utf-8").replace('dqn" = 1', 'dqn" = 1\n"build_ppo.Actor" = 1')
+    settings.write_text(edited, "utf-8")
+    assert main(["assign", str(folder)]) != 0 and "an assignment of its own" in capsys.readouterr().err
 
 
 def test_check_judges_a_plain_file_by_its_whole_agent_alone(tmp_path, capsys):

@@ -78,9 +78,11 @@ def test_a_private_exercise_is_graded_on_private_inputs_for_gradescope(tmp_path)
     assert "practice inputs" in results["tests"][0]["output"]
 
 
-def test_the_grader_passes_every_solution_of_the_course(tmp_path, capsys):
+def test_the_grader_passes_the_solution_of_every_workbook(tmp_path, capsys):
     cells = [
-        c for path in sorted(ROOT.glob("solutions/*.ipynb")) for c in json.loads(path.read_bytes())["cells"]
+        c
+        for path in sorted(ROOT.glob("solutions/[0-9]*.ipynb"))
+        for c in json.loads(path.read_bytes())["cells"]
     ]
     everything = hand_in(tmp_path, {"all.ipynb": json.dumps({"cells": cells}).encode()}) / "all.ipynb"
     status, count = main(["check", str(everything)]), sum(len(b.exercises) for b in bank.workbooks().values())
