@@ -16,8 +16,10 @@ const explorer = this.closest('.rlcourse-explorer');
 const set = (node, name, text) => node && node.getAttribute(name) !== text && node.setAttribute(name, text);
 const describe = () => {
   for (const slider of explorer.querySelectorAll('.rlcourse-slider')) {
-    const box = slider.querySelector('input'), handle = slider.querySelector('[role=slider]');
+    const box = slider.querySelector('input');
+    const handle = slider.querySelector('[role=slider], .ui-slider-handle');  // ipywidgets 8, or 7
     if (!box) continue;
+    set(handle, 'role', 'slider');
     set(handle, 'aria-label', slider.querySelector('.widget-text label').textContent);
     set(handle, 'aria-valuetext', box.value);
   }

@@ -2,20 +2,26 @@
 
 import functools
 import html
+import io
+import math
 from typing import Any
 
 import ipywidgets as widgets
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+from PIL import Image
 
 from rlcourse.explore.explorer import Explorer, key, panels
 from rlcourse.explore.sliders import Slider
 from rlcourse.games.agent import GameAgent
 from rlcourse.games.boards import InARow
 from rlcourse.games.forest import Thoughts, best_moves
+from rlcourse.plots.canvas import Canvas
 from rlcourse.plots.style import BLUE, GREY, ORANGE
 
 SIMULATIONS = [0, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000]
+SIZE, CELL, LINE = (8.4, 2.6), 0.44, 0.2  # the charts, a cell's side and a line of text, in inches
 STYLE = """
 .rlcourse-board button { width: auto; height: 44px; margin: 0; padding: 0; font-size: 12px; color: #595959;
   background: #F4F4F4; border: 1px solid #8C8C8C }
@@ -68,7 +74,7 @@ class Board(Explorer):
         # A subclass may give its cells and moves other meanings, so it gets a button for each move.
         self.grid = agent.game if type(agent.game) is InARow else None
         count = self.rules.start.size if self.grid else self.rules.moves
-        columns = self.grid.columns if self.grid else min(count, 12)
+        self._columns = columns = self.grid.columns if self.grid else min(count, 12)
         self.cells = [widgets.Button(layout={"width": "auto", "height": "44px"}) for _ in range(count)]
         for index, cell in enumerate(self.cells):
             cell.on_click(functools.partial(self._guarded, self._choose, index))
@@ -83,8 +89,9 @@ class Board(Explorer):
         usual = agent.config.playing_simulations
         self.simulations = Slider("simulations", usual, sorted({*SIMULATIONS, usual}), 1)
         self._begin(agent_starts=True)  # so that there is something to see
-        super().__init__(self._prepare, self._draw, (8.4, 2.6), simulations=self.simulations)
+        super().__init__(self._prepare, self._draw, SIZE, simulations=self.simulations)
         self.simulations.unobserve(self.redraw, "value")  # it changes the next move, and not the last
+        self._alt = f"A game board. {self._alt}"  # for the saved picture
 
         board = widgets.GridBox(self.cells, layout={"grid_template_columns": f"repeat({columns}, 44px)"})
         board.add_class("rlcourse-board")
@@ -161,7 +168,16 @@ class Board(Explorer):
             shares.bar(moves - 0.2, last.priors, 0.4, color=ORANGE)
             shares.bar(moves + 0.2, last.visits / max(last.visits.sum(), 1), 0.4, color=BLUE)
             values.plot(moves[tried], last.values[tried], "o", color=BLUE)
+        return self._words()
+
+    def _words(self) -> str:
         return f"{self.news} {'' if self.over else 'Your move.'}".strip()
+
+    def _saved_picture(self) -> bytes:
+        """The board is made of buttons, so a viewer that has no kernel needs a drawing of it."""
+        heading = "You are X." if self.grid else f"The board:\n{self.board}"
+        labels = [cell.description for cell in self.cells]
+        return _stacked(_drawn_board(heading, labels, self._columns, self._words()), self.image.value)
 
     def _show_board(self) -> None:
         if self.grid is None:
@@ -183,6 +199,34 @@ class Board(Explorer):
                 "latest": index == self.latest,
             }.items():
                 (cell.add_class if on else cell.remove_class)(f"rlcourse-{name}")
+
+
+def _drawn_board(heading: str, labels: list[str], columns: int, words: str) -> bytes:
+    """A square for each label, in the buttons' colours, between `heading` and `words` -> a PNG."""
+    top = LINE * (heading.count("\n") + 2)
+    bottom = top + CELL * math.ceil(len(labels) / columns)
+    width, height = SIZE[0], bottom + 2 * LINE
+    canvas = Canvas((width, height))
+    ax = canvas.figure.add_axes((0, 0, 1, 1), xlim=(-0.1, width - 0.1), ylim=(height, 0))  # in inches
+    ax.set_axis_off()
+    with canvas.frame():
+        ax.text(0, top - LINE / 2, heading, va="bottom", family="monospace" if "\n" in heading else None)
+        ax.text(0, bottom + LINE, words, va="center")
+        for index, label in enumerate(labels):
+            x, y = CELL * (index % columns), top + CELL * (index // columns)
+            fill = {"X": BLUE, "O": "#B34D00"}.get(label)
+            ink = {"color": "white", "size": 16} if fill else {"color": "#595959", "size": 9}
+            ax.add_patch(Rectangle((x, y), CELL, CELL, facecolor=fill or "#F4F4F4", edgecolor=GREY))
+            ax.text(x + CELL / 2, y + CELL / 2, label, ink, ha="center", va="center")
+    return canvas.png()
+
+
+def _stacked(*pngs: bytes) -> bytes:
+    """Pictures of one width, each above the next."""
+    pixels = np.concatenate([Image.open(io.BytesIO(png)) for png in pngs])
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, "PNG")
+    return buffer.getvalue()
 
 
 def _table(history: list[Thoughts]) -> str:

@@ -21,6 +21,7 @@ from rlcourse.plots.style import styled
 from rlcourse.training.seeding import seeded
 
 SIZE = (8.4, 3.2)
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 
 class Explorer(widgets.VBox):
@@ -68,10 +69,14 @@ class Explorer(widgets.VBox):
     def show_error(self, text: str) -> None:
         self.error.value = f'<pre role="alert" style="line-height:1.3">{html.escape(text)}</pre>'
 
+    def _saved_picture(self) -> bytes:
+        """What a viewer that has no kernel shows in the explorer's place, as a PNG."""
+        return self.image.value
+
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        """With the picture too, for a viewer that has no kernel."""
-        picture = base64.b64encode(self.image.value).decode()
-        return {**super()._repr_mimebundle_(**options), "image/png": picture, "text/plain": "<explorer>"}
+        """The widget and its picture. ipywidgets 7, which Colab has, has no such method to extend."""
+        picture = base64.b64encode(self._saved_picture()).decode()
+        return {WIDGET_VIEW: self.get_view_spec(), "image/png": picture, "text/plain": "<explorer>"}
 
     def _ipython_display_(self) -> None:
         if self.comm is not None:  # or it has been closed
@@ -79,7 +84,7 @@ class Explorer(widgets.VBox):
             self._show_stand_in()
 
     def _show_stand_in(self, update: bool = False) -> None:
-        show_stand_in(self._stand_in, self.image.value, self._alt, self._width, update=update)
+        show_stand_in(self._stand_in, self._saved_picture(), self._alt, self._width, update=update)
 
 
 def counted(number: int, noun: str) -> str:

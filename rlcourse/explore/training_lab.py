@@ -5,6 +5,7 @@ import contextvars
 import dataclasses
 import html
 import json
+import signal
 import subprocess
 import sys
 import threading
@@ -50,6 +51,8 @@ class Lab(Explorer):
     def __init__(self) -> None:
         self.experiments: list[Experiment] = []
         self._shown = False
+        # Colab shows no change that a thread makes to a widget, so there a click lasts as long as its run.
+        self._threadless = "google.colab" in sys.modules
         self.idle, self._drawing = threading.Event(), threading.RLock()
         self._worker = start_worker()  # now, so that it has imported torch by the time Train is pressed
         super().__init__(self._prepare, self._draw, (8.4, 3.6))
@@ -64,6 +67,9 @@ class Lab(Explorer):
         self.code = widgets.HTML(layout={"max_width": f"{self._width}px"})
         self.row.children = [self.algorithm, self.seeds, self.gamma, self.clip]
         buttons = widgets.HBox([self.train, self.stop, self.clear])
+        if self._threadless:  # a busy kernel would not hear a press of Stop
+            advice = widgets.HTML("Cells wait while it trains. To stop early, interrupt the runtime.")
+            buttons.children = [self.train, self.clear, advice]
         self.children = [self.row, buttons, *self.children[1:], self.code]
         self.algorithm.observe(self._choose, "value")
         self.train.on_click(self._start)
@@ -97,6 +103,8 @@ class Lab(Explorer):
         with self._drawing:
             for button in (self.train, self.stop, self.clear):
                 set_available(button, idle != (button is self.stop))
+            if self._threadless:  # or a press would wait in line, and count once the run is over
+                self.train.disabled = self.clear.disabled = not idle
             (self.idle.set if idle else self.idle.clear)()
 
     def _is_idle(self) -> bool:
@@ -135,10 +143,25 @@ class Lab(Explorer):
         if self._worker.poll() is not None:
             self._worker = start_worker()
         self._tell_worker(order)
+        if self._threadless:
+            self._follow_here(self.experiments[-1])
+        else:
+            self._follow_in_a_thread(self.experiments[-1])
+
+    def _follow_here(self, experiment: Experiment) -> None:
+        # An interrupt does what Stop does. As an exception, it could leave a frame half drawn.
+        usual = signal.signal(signal.SIGINT, lambda *_: self._tell_worker("stop"))
+        try:
+            self._show_experiments()
+            self._follow(experiment)
+        finally:
+            signal.signal(signal.SIGINT, usual)
+
+    def _follow_in_a_thread(self, experiment: Experiment) -> None:
         self._show_experiments()
         # In this click's context, or its messages would pass for answers to whatever the browser asked last.
         follow = contextvars.copy_context().run
-        threading.Thread(target=follow, args=(self._follow, self.experiments[-1]), daemon=True).start()
+        threading.Thread(target=follow, args=(self._follow, experiment), daemon=True).start()
 
     def _tell_worker(self, message: object) -> None:
         with contextlib.suppress(OSError):  # `_follow` reports a worker that has died
@@ -212,6 +235,7 @@ def lab() -> Lab:
     """Pick an algorithm, gamma and a clip, and train it on several seeds over the earlier runs.
 
     A kernel has one lab, until it is closed. Calling this again shows it again, even while it trains.
+    In Colab, cells wait until a run has ended, and an interrupt stops it.
     """
     global _lab
     if _lab is None or _lab.comm is None:

@@ -1,7 +1,11 @@
 """The board on which a learner plays an agent, in Python and in real JupyterLab."""
 
+import base64
+import io
+
 import numpy as np
 import pytest
+from PIL import Image
 
 from rlcourse import explore
 from rlcourse.algorithms import alphazero
@@ -68,6 +72,22 @@ def test_a_move_is_taken_back_if_the_agent_is_stopped():
     assert not board.board.any() and board.yours and "taken back" in board.error.value
     with pytest.raises(TypeError, match="needs an agent"):
         explore.play("tic-tac-toe")
+
+
+@pytest.mark.parametrize(("game", "row"), [("tic-tac-toe", 0), ("connect-four", 5)])
+def test_the_saved_picture_has_the_board_above_the_charts(game, row):
+    board, stand_ins = board_for(game, simulations=0), []
+    board.cells[2].click()
+    saved = board._repr_mimebundle_()["image/png"]
+    picture, charts = (
+        np.array(Image.open(io.BytesIO(png))) for png in (base64.b64decode(saved), board.image.value)
+    )
+    assert np.array_equal(picture[-len(charts) :], charts)
+    y, x = np.nonzero((picture[: -len(charts)] == (0x00, 0x72, 0xB2)).all(-1))  # the blue of your one mark
+    assert (y.mean() - 40) // 44 == row and (x.mean() - 10) // 44 == 2
+    board._stand_in.display = lambda data, **options: stand_ins.append(data["text/html"])
+    board._show_stand_in()
+    assert saved in stand_ins[0]
 
 
 @pytest.mark.browser
