@@ -9,4 +9,4 @@ dependencies:
   - numpy
   - pip
   - pip:
-      - -e .[test]
+      - -e .

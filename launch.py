@@ -2,6 +2,7 @@
 
 python launch.py [JUPYTER OPTIONS]     open your own copy, my-course/, in JupyterLab
 python launch.py test [PYTEST OPTIONS] run the linters, the tests, and every lesson and solution
+python launch.py site [SITE OPTIONS]   build the website into site/
 """
 
 import hashlib
@@ -73,7 +74,7 @@ def set_up() -> None:
         return
     if was_made_here() and works():
         print(f"Updating {ENVIRONMENT.name}/. The packages that you added stay.", flush=True)
-        if install(python(), *PIP, "--retries=1", "--editable", ".[test]"):
+        if install(python(), *PIP, "--retries=1", "--editable", "."):
             finish()
         elif not works():
             rebuild()
@@ -105,7 +106,7 @@ def rebuild() -> None:
             built = install(conda, "env", "create", "--prefix", str(ENVIRONMENT), "--file", "environment.yml")
         else:
             built = install(sys.executable, "-m", "venv", str(ENVIRONMENT)) and install(
-                python(), *PIP, "--constraint", "constraints.txt", "--editable", ".[test]"
+                python(), *PIP, "--constraint", "constraints.txt", "--editable", "."
             )
         if built:
             left = bring_back_added_packages()
@@ -185,12 +186,29 @@ def source_of(name: str, package: metadata.Distribution) -> "list[str]":
 
 
 def finish() -> None:
-    # nbgrader is installed only for the tests, and its Validate button would mislead a learner in a workbook.
+    STAMP.write_text(fingerprint(), "ascii")
+
+
+def add_extra(name: str) -> None:
+    """Add one of pyproject.toml's extras, which a learner does not need."""
+    stamp = STAMP.with_name(f"{STAMP.name}-{name}")
+    if stamp.is_file() and stamp.read_text("ascii") == fingerprint():
+        return
+    print(f"Adding the {name} tools to {ENVIRONMENT.name}/.", flush=True)
+    if install(python(), *PIP, "--retries=1", "--editable", f".[{name}]"):
+        stamp.write_text(fingerprint(), "ascii")
+    elif stamp.is_file():
+        print("That failed, as shown above, so this goes on with the tools that you had.", flush=True)
+    else:
+        sys.exit(FAILED)
+
+
+def hide_nbgrader() -> None:
+    """The tests install it as a peer, and its Validate button would mislead in a workbook."""
     settings = ENVIRONMENT / "etc" / "jupyter" / "labconfig" / "page_config.json"
     if not settings.exists():
         settings.parent.mkdir(parents=True, exist_ok=True)
         settings.write_text('{"disabledExtensions": {"@jupyter/nbgrader": true}}', "ascii")
-    STAMP.write_text(fingerprint(), "ascii")
 
 
 def main(arguments: "list[str]") -> int:
@@ -201,7 +219,12 @@ def main(arguments: "list[str]") -> int:
     os.chdir(ROOT)
     os.environ["PATH"] = os.pathsep.join([*map(str, PROGRAM_FOLDERS), os.environ.get("PATH", "")])
     os.environ["PYTHONNOUSERSITE"] = "1"
+    if arguments[:1] == ["site"]:
+        add_extra("site")
+        return subprocess.call([python(), "-m", "tools.website", *arguments[1:]])
     if arguments[:1] == ["test"]:
+        hide_nbgrader()
+        add_extra("test")
         steps = [
             ["ruff", "check"],
             ["ruff", "format", "--check"],

@@ -10,6 +10,7 @@ from rlcourse import envs
 
 if TYPE_CHECKING:
     from rlcourse.checks import check
+    from rlcourse.classroom.progress import show_progress
     from rlcourse.loading import load
     from rlcourse.notebook import set_up_notebook
     from rlcourse.parts.datasets import Transitions
@@ -35,6 +36,7 @@ __all__ = [
     "last_run",
     "load",
     "set_up_notebook",
+    "show_progress",
 ]
 
 _PACKAGES = (
@@ -61,6 +63,7 @@ _HOMES = {
     "last_run": "training.recorder",
     "load": "loading",
     "set_up_notebook": "notebook",
+    "show_progress": "classroom.progress",
 }
 
 

@@ -23,6 +23,20 @@ class Lesson:
 
 
 @dataclasses.dataclass(frozen=True)
+class Track:
+    """Some lessons, by number, in the order to take them."""
+
+    title: str
+    about: str
+    numbers: tuple[int, ...]
+
+    @property
+    def lessons(self) -> list[Lesson]:
+        by_number = {lesson.number: lesson for lesson in LESSONS}
+        return [by_number[number] for number in self.numbers]
+
+
+@dataclasses.dataclass(frozen=True)
 class Algorithm:
     name: str  # its module in algorithms/, which has Config, PRESETS, train and, but for text, make_agent
     actions: tuple[str, ...]  # the kinds that it takes: "discrete", "box", "multi", "slate", "text" or "game"
@@ -82,6 +96,70 @@ LESSONS = (
     Lesson("25_dpo", "dpo", "DPO", "Can I skip the reward model?", 65),
     Lesson("26_grpo", "grpo", "GRPO", "Can a reward teach a model to think?", 90, project="build_grpo"),
 )
+
+# The lessons that each one builds on, as its "You need" line says.
+NEEDS: dict[int, tuple[int, ...]] = {
+    0: (),
+    1: (0,),
+    2: (1,),
+    3: (1, 2),
+    4: (0, 3),
+    5: (4,),
+    6: (0, 1, 2, 3),
+    7: (3, 6),
+    8: (6, 7),
+    9: (4,),
+    10: (5, 9),
+    11: (6, 10),
+    12: (4, 8),
+    13: (5, 12),
+    14: (4, 8, 9),
+    15: (8,),
+    16: (4,),
+    17: (8, 16),
+    18: (1, 4),
+    19: (0, 6),
+    20: (10, 19),
+    21: (1, 15),
+    22: (3, 11),
+    23: (1, 6, 22),
+    24: (6, 8),
+    25: (24,),
+    26: (8, 24),
+}
+
+PARTS = (
+    Track(
+        "Foundations", "Gradients, exploration and values, on numbers small enough to check.", (0, 1, 2, 3)
+    ),
+    Track("Learning values", "A network learns what each action is worth, and picks the best.", (4, 5)),
+    Track("Learning a policy", "Skip the values, and make good actions more likely.", (6, 7, 8)),
+    Track("Continuous actions", "Forces and torques, where no list of actions exists.", (9, 10, 11)),
+    Track("Very many actions", "Menus that change, and the slates of a recommender.", (12, 13)),
+    Track("The craft", "Find the bug, and tell progress from luck.", (14, 15)),
+    Track("Harder worlds", "Only a screen, a hidden state, or a reward that luck never finds.", (16, 17, 18)),
+    Track(
+        "Learning from data", "Copy an expert, improve on a log, and judge a policy untried.", (19, 20, 21)
+    ),
+    Track("Planning", "Think ahead, with a learned model or with the rules of a game.", (22, 23)),
+    Track("Language models", "Train a transformer on preferences, and then to reason.", (24, 25, 26)),
+)
+
+ROUTES = {
+    "ppo": Track(
+        "The short road to PPO", "The algorithm that most projects start with.", (0, 1, 2, 3, 6, 7, 8)
+    ),
+    "language": Track(
+        "To language models",
+        "How chat and reasoning models are trained.",
+        (0, 1, 2, 3, 6, 7, 8, 24, 25, 26),
+    ),
+    "robotics": Track(
+        "To robotics",
+        "Continuous control, and what to do when every real trial is costly.",
+        (*range(12), 19, 20, 22),
+    ),
+}
 
 ALGORITHMS = (
     Algorithm("q_learning", ("discrete",)),

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from rlcourse import working_copy
-from rlcourse.catalogue import ALGORITHMS
+from rlcourse.catalogue import ALGORITHMS, ROUTES
 from rlcourse.classroom.commands import add_commands
 
 
@@ -30,6 +30,13 @@ def start(arguments: argparse.Namespace) -> int:
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         options.append("--allow-root")
     LabApp.launch_instance([*options, *arguments.jupyter_options])
+    return 0
+
+
+def progress(arguments: argparse.Namespace) -> int:
+    from rlcourse.classroom.progress import show_progress
+
+    show_progress(arguments.route, arguments.folder)
     return 0
 
 
@@ -88,6 +95,13 @@ def make_parser() -> argparse.ArgumentParser:
     command.add_argument("folder", nargs="?", type=Path, default=Path("my-course"), help="default: my-course")
     command.add_argument("--no-launch", action="store_true", help="lay out the notebooks, and stop there")
     command.set_defaults(run=start)
+
+    command = commands.add_parser("progress", help="show which exercises pass in your copy, and what is next")
+    command.add_argument(
+        "folder", nargs="?", type=Path, help="default: my-course, or the copy that you are in"
+    )
+    command.add_argument("--route", choices=ROUTES, help="only the lessons of this route")
+    command.set_defaults(run=progress)
 
     add_agent_commands(commands)
     add_commands(commands)

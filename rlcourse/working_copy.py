@@ -7,7 +7,14 @@ from pathlib import Path
 
 from rlcourse.files import unused, write_atomically
 
-PATTERNS = ("notebooks/*.ipynb", "notebooks/diagrams/*.svg", "exercises/*.ipynb", "solutions/*.ipynb")
+PATTERNS = (
+    "notebooks/*.ipynb",
+    "notebooks/diagrams/*.svg",
+    "exercises/*.ipynb",
+    "solutions/*.ipynb",
+    "docs/*.md",
+    "examples/*.py",
+)
 # {"format": 1, "files": {...}, "sources": {...}}. By relative path, of the version that was put there:
 # the SHA-256 of the whole file, and its `source_digest`.
 MANIFEST, FORMAT = ".rlcourse.json", 1

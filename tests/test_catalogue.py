@@ -9,8 +9,9 @@ import gymnasium as gym
 import pytest
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
-from rlcourse.catalogue import ALGORITHMS, LESSONS
+from rlcourse.catalogue import ALGORITHMS, LESSONS, NEEDS, PARTS, ROUTES
 from rlcourse.checks import bank
+from rlcourse.classroom.setting import weeks
 from rlcourse.cli import main
 from rlcourse.stepping.spaces import ACTION_KINDS, SUITED, Spaces
 from tools import generate, questions, tables
@@ -40,6 +41,31 @@ def test_every_lesson_is_listed():
     listed = [lesson.notebook for lesson in LESSONS]
     assert_listed(found, listed, 'Lesson("{}", ...) to LESSONS', "notebooks/{}.ipynb")
     assert len({lesson.number for lesson in LESSONS}) == len(LESSONS), "two lessons have one number"
+
+
+def test_every_lesson_is_in_one_part():
+    assert [number for part in PARTS for number in part.numbers] == [lesson.number for lesson in LESSONS]
+
+
+@pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.notebook)
+def test_a_lesson_needs_what_it_says_that_it_needs(lesson):
+    opening = "".join(
+        json.loads((ROOT / f"notebooks/{lesson.notebook}.ipynb").read_bytes())["cells"][0]["source"]
+    )
+    (line,) = re.findall(r"\*\*You need\*\*.*", opening)
+    assert NEEDS.get(lesson.number) == tuple(sorted(map(int, re.findall(r"\]\((\d\d)_", line))))
+
+
+WEEKS = [week["lessons"] for week in weeks()]
+ORDERS = {name: route.numbers for name, route in ROUTES.items()}
+ORDERS["the course"] = [lesson.number for lesson in LESSONS]
+ORDERS |= {f"the core, and week {n}": sum(WEEKS[:9], []) + week for n, week in enumerate(WEEKS[9:], start=10)}
+
+
+@pytest.mark.parametrize("name", ORDERS)
+def test_no_route_and_no_term_reaches_a_lesson_before_those_that_it_needs(name):
+    for place, number in enumerate(ORDERS[name]):
+        assert set(NEEDS[number]) <= set(ORDERS[name][:place]), f"lesson {number} comes too soon"
 
 
 def test_every_workbook_is_listed():

@@ -122,6 +122,32 @@ def test_a_rebuild_fetches_each_package_from_its_own_source_and_keeps_those_that
     assert list(machine.root.glob(".environment.*/lib/*/*/boxes-*"))
 
 
+@pytest.mark.parametrize("extra", ["test", "site"])
+def test_a_learner_gets_no_extra_and_a_command_that_needs_one_adds_it_once(machine, extra, monkeypatch):
+    def extras(*arguments):
+        machine.commands.clear()
+        launch.main([*arguments])
+        return [word for command in machine.commands for word in command if word.startswith(".[")]
+
+    monkeypatch.setattr(os, "execv", lambda *command: None)
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    monkeypatch.chdir(machine.root)
+    hidden = machine.environment / "etc" / "jupyter" / "labconfig" / "page_config.json"
+    assert extras() == [] and not hidden.exists()
+    machine.fault = "offline"
+    with pytest.raises(SystemExit, match="Set-up failed"):
+        extras(extra)
+    machine.fault = None
+    assert extras(extra) == [f".[{extra}]"] and hidden.exists() == (extra == "test")
+    assert extras(extra) == []
+    machine.change_the_dependencies()
+    assert extras() == [] and extras(extra) == [f".[{extra}]"]
+
+
+def test_conda_is_asked_for_no_extra():
+    assert (launch.ROOT / "environment.yml").read_text("utf-8").endswith("- -e .\n")
+
+
 def test_an_intel_mac_is_sent_to_conda_before_anything_is_installed(machine, monkeypatch, capsys):
     monkeypatch.setattr("shutil.which", lambda name: None)
     monkeypatch.setattr("platform.machine", lambda: "x86_64")

@@ -3,6 +3,9 @@
 import ast
 import json
 import re
+import sys
+import tomllib
+from importlib import metadata
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -30,7 +33,7 @@ MAY_IMPORT = {
     "experiments": {*ROOMS, "envs", "language", "games", "algorithms"},
     "plots": {*ROOMS, "games"},
     "checks": {*ROOMS, "envs", "minimal", "language", "games", "algorithms", "debugging", "experiments"},
-    "classroom": {*ROOMS, "minimal", "algorithms", "debugging", "checks", "loading"},
+    "classroom": {*ROOMS, "minimal", "algorithms", "debugging", "checks", "loading", "working_copy"},
     "explore": {*ROOMS, "envs", "games", "algorithms", "plots", "experiments"},
 }
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
@@ -73,6 +76,23 @@ def test_every_package_has_a_direction_and_nothing_of_ours_leans_on_the_old_path
         path for folder in ("rlcourse", "benchmarks", "tools") for path in ROOT.glob(f"{folder}/**/*.py")
     ]
     assert "core" not in ours(imports(*sources))
+
+
+def test_a_learners_install_has_all_that_the_notebooks_and_the_library_import():
+    """The tests run with every extra, so they would not notice. An optional import stands in a function."""
+    needs = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"]
+    given = {re.match(r"[\w-]+", each)[0] for each in needs} | {"ipython", "traitlets", "cycler"}  # theirs
+    nodes = [node for path in ROOT.glob("rlcourse/**/*.py") for node in ast.parse(path.read_bytes()).body]
+    for path in [*NOTEBOOKS, *ROOT.glob("solutions/*.ipynb")]:
+        code = [
+            cell["source"] for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"
+        ]
+        nodes += [node for source in code for node in ast.walk(ast.parse("".join(source)))]
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+    tops = {name.split(".")[0] for name in names} - {"rlcourse", *sys.stdlib_module_names}
+    homes = metadata.packages_distributions()
+    assert {top for top in tops if not given & set(map(str.lower, homes.get(top, [top])))} == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: f"{page.parent.name}/{page.name}")

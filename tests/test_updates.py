@@ -1,6 +1,7 @@
 """Updates reach a learner's copy, and never cost them an edit."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -107,3 +108,22 @@ def test_every_file_of_the_first_release_has_its_digest():
     manifest = json.loads((FIXTURES / "working_copy_format_1" / "copy" / ".rlcourse.json").read_bytes())
     digests = json.loads((ROOT / "rlcourse" / "first_release_sources.json").read_bytes())
     assert digests.keys() == manifest["files"].keys()
+
+
+def test_every_link_in_the_copy_leads_to_a_file_in_it(tmp_path):
+    assert main(["start", str(tmp_path), "--no-launch"]) == 0
+    pages = {path: path.read_text("utf-8") for path in tmp_path.glob("docs/*.md")}
+    for path in tmp_path.glob("*/*.ipynb"):
+        pages[path] = "\n".join(c.source for c in nbformat.read(path, 4).cells if c.cell_type == "markdown")
+    links = [(p, link) for p, text in pages.items() for link in re.findall(r"\]\((?!http)([^)\s#]+)", text)]
+    assert (tmp_path / "notebooks" / "26_grpo.ipynb", "../docs/language-models.md") in links
+    assert [(path.name, link) for path, link in links if not (path.parent / link).exists()] == []
+
+
+@pytest.mark.browser
+def test_the_index_shows_progress_and_opens_the_manual_as_a_page(jupyter):
+    notebook = jupyter.open("notebooks/index.ipynb", height=7000)
+    notebook.run_all()
+    notebook.expect(notebook.output("show_progress")).to_contain_text("Next: read notebooks/00_autograd")
+    notebook.page.get_by_role("link", name="your own environment").click()
+    notebook.expect(notebook.page.locator(".jp-MarkdownViewer h1")).to_contain_text("Your own environment")

@@ -79,7 +79,9 @@ def clean(notebook: NotebookNode) -> NotebookNode:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("notebooks", nargs="*", type=Path, help="default: all of notebooks/")
-    for path in parser.parse_args().notebooks or sorted(LESSONS.glob("*.ipynb")):
+    # The index is saved without its output, which is about the reader's own work.
+    every = sorted(path for path in LESSONS.glob("*.ipynb") if path.stem != "index")
+    for path in parser.parse_args().notebooks or every:
         notebook = nbformat.read(path, as_version=4)
         start = time.perf_counter()
         with tempfile.TemporaryDirectory() as empty:  # so that no checkpoint of an earlier run is found

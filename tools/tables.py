@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from rlcourse.catalogue import ALGORITHMS, LESSONS, Algorithm
+from rlcourse.catalogue import ALGORITHMS, LESSONS, NEEDS, PARTS, ROUTES, Algorithm, Lesson, Track
 from rlcourse.checks import Exercise, bank, projects
 from rlcourse.classroom.setting import weeks
 from rlcourse.parts import Equation
@@ -34,13 +34,37 @@ def minutes(exercises: Sequence[Exercise]) -> int:
     return 5 * round(sum(exercise.minutes for exercise in exercises) / 5)
 
 
+def needs(lesson: Lesson) -> str:
+    return ", ".join(map(str, NEEDS[lesson.number]))
+
+
 def syllabus() -> str:
-    rows: list[Sequence[object]] = [("", "[The tour](notebooks/tour.ipynb)", TOUR, 10, "")]
-    for lesson in LESSONS:
-        link = f"[{lesson.title}](notebooks/{lesson.notebook}.ipynb)"
-        practice = minutes(bank.workbook(lesson.workbook).exercises)
-        rows.append((lesson.number, link, lesson.question, lesson.minutes, practice))
-    return table(["", "Lesson", "The question behind it", "Reading", "Workbook"], rows)
+    rows: list[Sequence[object]] = [("", "", "[The tour](notebooks/tour.ipynb)", TOUR, "", 10, "")]
+    for part in PARTS:
+        for lesson in part.lessons:
+            title = f"**{part.title}**" * (lesson.number == part.numbers[0])
+            link = f"[{lesson.title}](notebooks/{lesson.notebook}.ipynb)"
+            practice = minutes(bank.workbook(lesson.workbook).exercises)
+            rows.append(
+                (title, lesson.number, link, lesson.question, needs(lesson), lesson.minutes, practice)
+            )
+    return table(["Part", "", "Lesson", "The question behind it", "Needs", "Reading", "Workbook"], rows)
+
+
+def hours(route: Track) -> int:
+    """Of reading, workbooks and projects."""
+    practice = [bank.workbook(lesson.workbook).exercises for lesson in route.lessons]
+    practice += [projects.project(lesson.project).exercises for lesson in route.lessons if lesson.project]
+    return round((sum(lesson.minutes for lesson in route.lessons) + sum(map(minutes, practice))) / 60)
+
+
+def route_list(folder: str = "") -> str:
+    """`folder` leads from the page to the lessons."""
+    rows = []
+    for route in ROUTES.values():
+        links = [f"[{each.number}]({folder}{each.notebook}.ipynb)" for each in route.lessons]
+        rows.append((f"**{route.title}.** {route.about}", ", ".join(links), hours(route)))
+    return table(["Route", "Lessons, in order", "Hours, with all the practice"], rows)
 
 
 def project_list() -> str:
@@ -54,13 +78,19 @@ def project_list() -> str:
 
 
 def contents() -> str:
-    rows: list[Sequence[object]] = [("", "[The tour](tour.ipynb)", TOUR, "")]
-    for lesson in LESSONS:
-        practice = f"[workbook](../exercises/{lesson.notebook}.ipynb)"
-        if lesson.project:
-            practice += f", [project](../exercises/{lesson.project}.ipynb)"
-        rows.append((lesson.number, f"[{lesson.title}]({lesson.notebook}.ipynb)", lesson.question, practice))
-    return table(["", "Lesson", "The question behind it", "Practice"], rows)
+    """For a page that lies beside the lessons."""
+    sections = []
+    for part in PARTS:
+        rows = []
+        for lesson in part.lessons:
+            practice = f"[workbook](../exercises/{lesson.notebook}.ipynb)"
+            if lesson.project:
+                practice += f", [project](../exercises/{lesson.project}.ipynb)"
+            link = f"[{lesson.number}. {lesson.title}]({lesson.notebook}.ipynb)"
+            rows.append((link, lesson.question, needs(lesson), practice))
+        heading = ["Lesson", "The question behind it", "Needs", "Practice"]
+        sections += [f"### {part.title}", part.about, table(heading, rows)]
+    return "\n\n".join(sections)
 
 
 def as_code(names: Iterable[str]) -> str:
@@ -112,10 +142,16 @@ def generate() -> dict[Path, str]:
     readme, api, index = Path("README.md"), Path("docs/api.md"), Path("notebooks/index.ipynb")
     teaching = Path("docs/teaching.md")
     notebook = json.loads((ROOT / index).read_bytes())
-    cell = notebook["cells"][0]
-    cell["source"] = fill("".join(cell["source"]), lessons=contents()).splitlines(keepends=True)
+    cell = notebook["cells"][-1]
+    text = fill("".join(cell["source"]), routes=route_list(), lessons=contents())
+    cell["source"] = text.splitlines(keepends=True)
     return {
-        readme: fill((ROOT / readme).read_text("utf-8"), lessons=syllabus(), projects=project_list()),
+        readme: fill(
+            (ROOT / readme).read_text("utf-8"),
+            lessons=syllabus(),
+            routes=route_list("notebooks/"),
+            projects=project_list(),
+        ),
         api: fill((ROOT / api).read_text("utf-8"), algorithms=algorithm_list()),
         teaching: fill((ROOT / teaching).read_text("utf-8"), weeks=week_list()),
         index: json.dumps(notebook, indent=1, ensure_ascii=False) + "\n",

@@ -121,7 +121,7 @@ def add_commands(commands: Any) -> None:
     setting = commands.add_parser("assign", help="make an assignment, or rebuild its hand-out")
     setting.add_argument("folder", type=Path)
     many = {"nargs": "+", "action": "extend", "default": []}
-    setting.add_argument("--week", type=int, metavar="N", help="start from that week of the twelve-week plan")
+    setting.add_argument("--week", type=int, metavar="N", help="start from that week of the teaching plan")
     setting.add_argument("--exercises", metavar="ID", help="lessons (dqn) or exercises (a2c.gae)", **many)
     setting.add_argument("--private", metavar="FILE", type=Path, help="add your own file's exercises", **many)
     setting.add_argument("--diagnosis", action="store_true", help="give each student their own bugs to name")

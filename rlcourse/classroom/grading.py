@@ -17,7 +17,7 @@ from rlcourse.classroom.examiner import MARKING, Examiner, Verdict, Worker
 from rlcourse.classroom.gradebook import Gradebook
 from rlcourse.classroom.history import Program, used_by
 from rlcourse.classroom.papers import Paper, Pile
-from rlcourse.classroom.reading import Unreadable, read_cells
+from rlcourse.classroom.reading import Cell, Unreadable, read_cells
 from rlcourse.training.config import Count, checked
 
 SAVE_EVERY = 10.0  # seconds between versions of grades.csv
@@ -93,8 +93,8 @@ def grade_piles(
         pool.shutdown()
 
 
-def self_check(path: Path) -> list[Result]:
-    """The library's exercises that a file defines, or names in a `check(...)`, on the practice inputs."""
+def read_own(path: Path) -> tuple[list[Cell], Program]:
+    """A learner's file, with those beside it that it uses."""
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path}.")
     limits = Limits()
@@ -108,8 +108,14 @@ def self_check(path: Path) -> list[Result]:
     near = [each for pattern in ("*", "*/*.py") for each in path.parent.glob(pattern) if each.is_file()]
     small = {p.relative_to(path.parent).as_posix(): p for p in near if p != path and p.stat().st_size < 10**7}
     beside = {name: small[name].read_bytes() for name in used_by(source, small)}
+    return cells, Program(cells, beside)
+
+
+def self_check(path: Path) -> list[Result]:
+    """The library's exercises that a file defines, or names in a `check(...)`, on the practice inputs."""
+    cells, program = read_own(path)
+    source, limits = "\n".join(cell.source for cell in cells), Limits()
     with contextlib.closing(Worker()) as worker:
-        program = Program(cells, beside)
         named, ids = set(re.findall(r"check\(\s*[\"']([\w.]+)", source)), []
         for project in projects.all_projects():  # a stage's name, such as `learn`, could be anybody's helper
             ids += [stage.id for stage in project.stages if stage.id in named]

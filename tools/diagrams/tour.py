@@ -1,5 +1,8 @@
 """Diagrams for the tour."""
 
+import textwrap
+
+from rlcourse.catalogue import NEEDS, PARTS, ROUTES
 from rlcourse.plots.style import GREY
 from tools.diagrams.kit import Diagram
 
@@ -36,37 +39,27 @@ def one_episode() -> Diagram:
 
 
 def course_map() -> Diagram:
-    d = Diagram(9.4)
-    d.ax.set_ylim(-4.8, 4.6)
-    size = (1.55, 0.56)
-
-    def row(y: float, names: list[str], first: int = 0, short: int = 0) -> None:
-        """The first `short` of them lie on the short road."""
-        kinds = ["learned" if i < short else "plain" for i in range(len(names))]
-        boxes = [d.box(1.0 + 2.0 * (first + i), y, name, kinds[i], size) for i, name in enumerate(names)]
-        d.chain(*boxes)
-
-    row(4.1, ["0\nAutograd", "1\nBandits", "2\nValue iteration", "3\nQ-learning"], short=4)
-    row(2.9, ["6\nREINFORCE", "7\nActor-critic", "8\nPPO"], short=3)
-    dqn = d.box(7.0, 2.9, "4\nDQN", size=size)
-    extensions = d.box(7.0, 1.7, "5\nDQN extensions", size=size)
-    row(1.7, ["9\nDDPG", "10\nTD3", "11\nSAC"])
-    row(0.5, ["12\nParametric actions", "13\nSlateQ"])
-    row(0.5, ["14\nDebugging", "15\nExperiments"], first=2)
-    row(-0.7, ["16\nPixels", "17\nMemory", "18\nExploration"])
-    row(-1.9, ["19\nImitation", "20\nOffline RL", "21\nJudging from logs"])
-    row(-3.1, ["22\nLearned models", "23\nAlphaZero"])
-    row(-4.3, ["24\nRLHF", "25\nDPO", "26\nGRPO"])
-    d.route((6.7, 3.82), (6.7, 3.5), (1.0, 3.5), (1.0, 3.18))
-    d.arrow((7.0, 3.82), dqn)
-    d.arrow(dqn, extensions)
-    d.route((6.7, 2.62), (6.7, 2.3), (1.0, 2.3), (1.0, 1.98))
-    d.note(4.0, 3.62, "learn the policy")
-    d.note(7.1, 3.52, "learn\nvalues", ha="left")
-    d.note(4.0, 2.42, "actions that are real numbers")
-    d.note(4.0, 1.0, "after lessons 4 and 8")
-    d.note(3.0, -0.2, "harder worlds, after lessons 4 and 8")
-    d.note(3.0, -1.4, "learning from data, after lesson 10")
-    d.note(2.0, -2.6, "planning, after lesson 11")
-    d.note(3.0, -3.8, "language models, after lesson 8")
+    """A row for each part. A lesson has the colour of the first route that holds it."""
+    gap, kinds = 0.68, {"ppo": "learned", "language": "data", "robotics": "world"}
+    d = Diagram(gap * len(PARTS) + 0.95)
+    for row, part in enumerate(PARTS):
+        y, before = d.height - 0.45 - gap * row, None
+        d.title(0.15, y, textwrap.fill(part.title, 11), ha="left", size=10)
+        for column, lesson in enumerate(part.lessons):
+            x, needs = 2.0 + 1.7 * column, NEEDS[lesson.number]
+            kind = next((kinds[name] for name in kinds if lesson.number in ROUTES[name].numbers), "plain")
+            box = d.box(x, y, "", kind, (1.48, 0.52))
+            name = f"{lesson.number} {lesson.title}"
+            d.text(x, y + 0.1, name, size=min(10, 178 / len(name)))
+            d.note(x, y - 0.12, f"needs {', '.join(map(str, needs))}" if needs else "start here", size=8.5)
+            if before and lesson.number - 1 in needs:
+                d.arrow(before, box)
+            before = box
+    key = {
+        "ppo": "the short road to PPO",
+        "language": "add for language models",
+        "robotics": "add for robotics",
+    }
+    for column, (name, words) in enumerate(key.items()):
+        d.box(1.6 + 2.4 * column, 0.38, words, kinds[name], (2.2, 0.34))
     return d

@@ -1,0 +1,1 @@
+"""The course as a static website, from the committed notebooks and docs: python launch.py site"""

@@ -1,0 +1,35 @@
+"""Sphinx's settings."""
+
+project = html_title = "rlcourse"
+copyright = "The rlcourse authors, under the MIT licence"
+author = ""
+extensions = ["myst_nb"]
+
+nb_execution_mode = "off"  # the lessons are committed with their outputs
+nb_merge_streams = True
+nb_render_markdown_format = "myst"
+myst_enable_extensions = ["dollarmath"]
+myst_dmath_double_inline = True
+myst_heading_anchors = 4
+myst_heading_slug_func = "tools.website.links.slug"
+smartquotes = False  # it would turn --flags into dashes
+highlight_language = "none"
+mathjax_path = "tex-svg-full.js"  # which building.py puts in _static/. As SVG, a formula can shrink to fit
+# Its menu would fetch a speech engine from another host.
+mathjax3_config = mathjax4_config = {"options": {"enableMenu": False}}
+
+html_theme = "sphinx_book_theme"
+html_static_path = ["static"]
+html_css_files = ["course.css"]
+html_js_files = [("explorer.js", {"defer": "defer"})]
+html_favicon = "static/icon.svg"
+html_copy_source = html_use_index = html_show_copyright = False
+html_context = {"default_mode": "auto"}
+html_theme_options = {
+    "use_download_button": False,
+    "use_fullscreen_button": False,
+    "navbar_persistent": [],  # the sidebar has the search box already
+    "show_toc_level": 2,
+    "toc_title": "On this page",
+    "footer_content_items": [],
+}
