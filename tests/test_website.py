@@ -111,6 +111,7 @@ def test_a_page_is_typeset_and_fits_a_phone(phone, name):
     assert article.locator(".math").count() == article.locator(".math > mjx-container").count()
     assert not article.locator("[data-mjx-error], [fill=red]").count()
     assert not phone.evaluate("[...document.images].filter(each => !each.naturalWidth).map(each => each.src)")
+    assert not article.locator("img:not([alt]), img[alt$='.png']").count()
     assert phone.evaluate("document.documentElement.scrollWidth") <= 360
     phone.evaluate("document.querySelectorAll('pre, code, mjx-container').forEach(each => each.remove())")
     assert not re.findall(r".{0,30}(?:\$|\*\*|`|\\[a-z]{3}|</?details).{0,30}", article.inner_text())
@@ -157,7 +158,7 @@ def test_every_slider_of_the_playground_changes_its_words(phone):
     for explorer in phone.locator(".explorer").all():
         for slider in explorer.locator("input").all():
             before = explorer.locator("[role=status]").inner_text()
-            slider.press("End")
+            slider.press("ArrowRight")
             expect(explorer.locator("[role=status]")).not_to_have_text(before)
 
 
@@ -167,6 +168,30 @@ def test_search_finds_the_lesson_and_never_a_solution(phone):
     phone.get_by_text("Search finished").wait_for()
     found = " ".join(link.get_attribute("href") for link in phone.locator("#search-results a").all())
     assert "notebooks/20_offline.html" in found and "solutions/" not in found
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize(
+    ("query", "page"), [("Q-learning", "03_q_learning"), ("dqn", "04_dqn"), ("PPO", "08_ppo")]
+)
+def test_search_puts_first_the_lesson_of_that_name(phone, query, page):
+    phone.goto(f"search.html?q={query}")
+    assert phone.locator("#search-results a").first.get_attribute("href").startswith(f"notebooks/{page}.html")
+
+
+@pytest.mark.browser
+def test_a_prediction_is_not_given_away_and_the_list_of_headings_gets_out_of_the_way(phone):
+    from playwright.sync_api import expect
+
+    phone.goto("notebooks/tour.html")
+    fold = phone.locator("details.hide").first
+    expect(fold.get_by_text("Average return of 100 episodes:").last).to_be_hidden()
+    fold.locator("summary").click()
+    expect(fold.get_by_text("Average return of 100 episodes:").last).to_be_visible()
+    phone.locator(".secondary-toggle:visible").click()
+    phone.locator("dialog[open]").get_by_role("link", name="The map").click()
+    expect(phone.locator("dialog[open]")).to_have_count(0)
+    expect(phone.get_by_role("heading", name="The map")).to_be_in_viewport()
 
 
 @pytest.mark.browser

@@ -30,7 +30,7 @@ def index() -> str:
         links = [f"- [{question}](../notebooks/{lesson.name}#{anchor(question)})" for question in questions]
         sections.append("\n".join([f"## {title}", "", *links]))
         count += len(questions)
-    intro = f"The {count} questions that the lessons answer. `python -m tools.generate` writes this page."
+    intro = f"The {count} questions that the lessons answer.\n\n<!-- python -m tools.generate writes this -->"
     return "\n\n".join(["# Questions", intro, *sections]) + "\n"
 
 

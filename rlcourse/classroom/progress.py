@@ -30,7 +30,7 @@ class Step:
     name: str  # of its notebook in exercises/
     statuses: dict[str, str]  # by the exercise's name
     latest: Path | None = None  # of the files that hold the learner's work on it
-    problems: list[str] = dataclasses.field(default_factory=list)  # with files that could not be read
+    problems: list[str] = dataclasses.field(default_factory=list)  # with files that are missing or damaged
 
     @property
     def is_project(self) -> bool:
@@ -42,7 +42,9 @@ class Step:
 
     @property
     def is_done(self) -> bool:
-        return self.passed == len(self.statuses)
+        """A project may be built in any way, so its last stage decides."""
+        statuses = list(self.statuses.values())
+        return set(statuses[-1:] if self.is_project else statuses) == {"passed"}
 
 
 class Marks:
@@ -51,6 +53,8 @@ class Marks:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.worker: Worker | None = None  # started only if something is new
+        paths = [path for path in folder.glob("exercises/*.ipynb") if path.is_file()]
+        self.notebooks = {path: path.read_bytes() for path in sorted(paths, key=os.path.getmtime)}
         self.known: dict[str, str] = {}
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):  # then all is marked again
             stored = json.loads((folder / MEMORY).read_bytes())
@@ -62,17 +66,22 @@ class Marks:
         step = Step(lesson, name, {exercise.name: "not started" for exercise in exercises})
         blank = working_copy.course_root() / "exercises" / f"{name}.ipynb"
         untouched = working_copy.source_digest(blank.read_bytes())
-        # An update puts NAME.new.ipynb beside an edited file, and Jupyter makes NAME-Copy1.ipynb.
-        for path in sorted(self.folder.glob(f"exercises/{name}*.ipynb"), key=os.path.getmtime):
+        paths = [path for path in self.notebooks if name in path.name or self.checks(path, exercises)]
+        if not paths:
+            step.problems.append(f"exercises/{name}.ipynb is missing. `rlcourse start` puts it back.")
+        for path in paths:
             try:
-                if working_copy.source_digest(path.read_bytes()) == untouched:
-                    continue
-                for key, status in self.statuses(path, exercises).items():
-                    step.statuses[key] = max(step.statuses[key], status, key=RANKS.index)
-                    step.latest = step.latest if status == "not started" else path
+                if working_copy.source_digest(self.notebooks[path]) != untouched:
+                    for key, status in self.statuses(path, exercises).items():
+                        step.statuses[key] = max(step.statuses[key], status, key=RANKS.index)
+                    step.latest = path
             except (OSError, ValueError) as problem:
                 step.problems.append(str(problem))
         return step
+
+    def checks(self, path: Path, exercises: Sequence[Exercise]) -> bool:
+        """A workbook that has been renamed still names its exercises."""
+        return any(f'{exercise.id}\\"'.encode() in self.notebooks[path] for exercise in exercises)
 
     def statuses(self, path: Path, exercises: Sequence[Exercise]) -> dict[str, str]:
         cells, program = read_own(path)
@@ -105,9 +114,9 @@ class Marks:
 
 
 def find_copy(folder: str | os.PathLike[str] | None) -> Path:
-    """The folder that holds exercises/. With none given, look in my-course/, here, and then above."""
+    """The folder that holds exercises/. Look in my-course/, in the folder itself, and then above."""
     here = Path(folder or ".").expanduser().resolve()
-    for each in [here] if folder else [here / "my-course", here, *here.parents]:
+    for each in [here / "my-course", here, *here.parents] if here.is_dir() else []:
         if any((each / "exercises" / f"{lesson.notebook}.ipynb").exists() for lesson in LESSONS):
             return each
     raise FileNotFoundError(
@@ -123,7 +132,7 @@ def row(step: Step) -> str:
         else f"{step.lesson.number:>2} {step.lesson.title}"
     )
     marks = "".join({"passed": "#", "not started": "."}.get(each, "x") for each in step.statuses.values())
-    state = "done" if step.is_done else "unreadable" if step.problems else ""
+    state = "done" if step.is_done else "see below" if step.problems else ""
     return f"{title:<25} {marks:<10} {step.passed:>2} of {len(marks):<2} {state}".rstrip()
 
 
@@ -136,7 +145,9 @@ def advice(steps: Sequence[Step]) -> str:
         return "Everything passes. Next: a task of your own, with docs/own-environment.md."
     if step.latest:
         name, status = next((name, status) for name, status in step.statuses.items() if status != "passed")
-        return f"Next: `{name}` ({status}), in exercises/{step.latest.name}."
+        words = f"Next: `{name}` ({status}), in exercises/{step.latest.name}."
+        why = "\nThe last saved definition counts. `rlcourse check` on that file says what is wrong with it."
+        return words if status == "not started" else words + why
     if step.is_project:
         return f"Next: write {step.lesson.title} from a blank file, in exercises/{step.name}.ipynb."
     words = f"Next: read notebooks/{step.name}.ipynb, and then do exercises/{step.name}.ipynb."
@@ -155,6 +166,8 @@ def show_progress(route: str | None = None, folder: str | os.PathLike[str] | Non
         raise ValueError(f"There is no route {route!r}: choose from {', '.join(ROUTES)}.")
     copy = find_copy(folder)
     print(f"{ROUTES[route].title if route else 'The whole course'}, as saved in {copy}\n", flush=True)
+    if copy == working_copy.course_root():
+        print("These are the course's originals. `rlcourse start` makes a copy of your own.\n")
     with contextlib.closing(Marks(copy)) as marks:
         lessons = ROUTES[route].lessons if route else LESSONS
         steps = [marks.step(each, name) for each in lessons for name in (each.notebook, each.project) if name]

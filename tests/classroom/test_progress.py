@@ -59,7 +59,7 @@ def test_a_new_copy_is_found_from_beside_it_and_inside_it_and_nothing_is_run(cop
     assert "0 of 6 projects" in text and "Next: read notebooks/00_autograd.ipynb" in text and not jobs
     assert report(copy) == text
     monkeypatch.chdir(copy / "notebooks")
-    assert report() == text
+    assert report() == report(".") == text
 
 
 def test_a_mark_follows_the_saved_code_and_is_made_once(copy, report, jobs):
@@ -88,11 +88,25 @@ def test_a_change_to_an_imported_file_or_to_the_library_is_seen(copy, report, jo
 
 def test_work_in_a_renamed_file_counts_and_a_damaged_one_is_named(copy, report):
     book = copy / "exercises" / "01_bandits.ipynb"
-    answer(shutil.copy(book, book.with_name("01_bandits-Copy1.ipynb")), RIGHT)
+    answer(shutil.copy(book, book.with_name("my wörk.ipynb")), RIGHT)
     book.write_text('{"cells": [')
     text = report()
     assert "Bandits #.... 1 of 5" in text and "01_bandits.ipynb is cut short" in text
-    assert "in exercises/01_bandits-Copy1.ipynb" in text
+    assert "in exercises/my wörk.ipynb" in text
+    (copy / "exercises" / "00_autograd.ipynb").unlink()
+    assert "exercises/00_autograd.ipynb is missing" in report()
+
+
+def test_work_that_is_begun_is_carried_on(copy, report):
+    answer(copy / "exercises" / "01_bandits.ipynb", RIGHT.replace("toward", "towards"))
+    assert "Next: `move_toward` (not started), in exercises/01_bandits.ipynb" in report()
+
+
+def test_a_project_that_is_built_in_another_way_counts(copy, report):
+    source = (copy / "solutions" / "build_q_learning.ipynb").read_text("utf-8")
+    (copy / "exercises" / "build_q_learning.ipynb").write_text(source.replace("QTable", "Mine"), "utf-8")
+    text = report()
+    assert "Project: Q-learning ." in text and "1 of 6 projects" in text and "04_dqn.ipynb" in text
 
 
 def test_the_next_step_follows_the_latest_work_along_the_route(copy, report):

@@ -42,9 +42,7 @@ def absolute(link: str, name: str, address: str) -> str:
 def edition(name: str, address: str) -> NotebookNode:
     notebook = nbformat.read(ROOT / name, 4)
     for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.outputs, cell.execution_count = [], None
-        else:
+        if cell.cell_type == "markdown":
             relative = r"(?<=\]\()(?!http|#)[^)\s]+\.(?:ipynb|svg|md)[^)\s]*"
             cell.source = re.sub(relative, lambda link: absolute(link[0], name, address), cell.source)
     install = f'# Run this once for each new runtime.\n%pip install --quiet "rlcourse @ git+{address}"'

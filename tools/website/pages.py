@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import nbformat
-from nbformat import NotebookNode
 
 from rlcourse.catalogue import LESSONS, PARTS
 from rlcourse.checks import bank
@@ -16,6 +15,7 @@ from tools import questions, tables
 from tools.website import hosted
 from tools.website.frames import Frames
 from tools.website.links import with_slugs
+from tools.website.reading import for_reading, relinked
 
 HERE, ROOT = Path(__file__).parent, hosted.ROOT
 
@@ -37,58 +37,10 @@ def write_all(source: Path, explorers: Mapping[str, Frames], address: str) -> No
         (source / f"{name}.gif").write_bytes(replay)
 
 
-def relinked(markdown: str) -> str:
-    """The site has its own index, since the notebook is about the reader's own copy."""
-    return re.sub(r"(\]\([\w./]*index)\.ipynb", r"\1.md", with_slugs(markdown))
-
-
 def replays_of_the_tour() -> list[bytes]:
     cells = nbformat.read(ROOT / "notebooks" / "tour.ipynb", 4).cells
     shown = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
     return [base64.b64decode(each["image/png"]) for each in shown if "<replay" in each.get("text/plain", "")]
-
-
-def for_reading(name: str, explorers: Mapping[str, Frames], address: str) -> NotebookNode:
-    notebook = nbformat.read(ROOT / name, 4)
-    for cell in notebook.cells:
-        if cell.cell_type == "markdown":
-            cell.source = relinked(cell.source)
-        else:
-            fit_outputs(cell, explorers)
-    if any(cell.cell_type == "code" for cell in notebook.cells):
-        title, _, rest = notebook.cells[0].source.partition("\n")
-        notebook.cells[0].source = f"{title}\n\n{how_to_run(name, address)}\n{rest}"
-    notebook.metadata["language_info"]["pygments_lexer"] = "ipython3"
-    if name.startswith("solutions/"):  # one link away from its workbook, and never met by accident
-        notebook.metadata.update(orphan=True, nosearch=True)
-    return notebook
-
-
-def how_to_run(name: str, address: str) -> str:
-    colab = f" or [open it in Colab]({hosted.in_colab(name, address)})" if address else ""
-    words = f"This page is a saved notebook. To run it, [set up the course](../docs/running.md){colab}."
-    return f"```{{container}} how-to-run\n{words}\n```"
-
-
-def fit_outputs(cell: NotebookNode, explorers: Mapping[str, Frames]) -> None:
-    called = re.fullmatch(r"explore\.(\w+)\(\)", cell.source.strip())
-    if called and called[1] in explorers:
-        cell.outputs = [
-            nbformat.v4.new_output("display_data", {"text/html": explorers[called[1]].html("../")})
-        ]
-        return
-    fitted = []
-    for output in cell.outputs:
-        fitted.append(output)
-        if "image/png" not in output.get("data", {}):
-            continue
-        words = output.data["text/plain"].strip("<>")
-        alt = "A chart that the code above draws" if words.startswith("Figure") else words
-        output.metadata["image/png"] = {"alt": alt}  # and no fixed size, so that it shrinks on a phone
-        if words.startswith("An explorer"):
-            note = '<p class="still">A still picture. In the notebook, it has controls.</p>'
-            fitted.append(nbformat.v4.new_output("display_data", {"text/html": note}))
-    cell.outputs = fitted
 
 
 def toctree(entries: Iterable[str], caption: str = "") -> str:
