@@ -155,7 +155,7 @@ def pass_at_k(right: Tensor, k: int) -> Tensor:
     tries, wrong = right.shape[1], (~right).sum(dim=1)
     if not 1 <= k <= tries:
         raise ValueError(f"k must be from 1 to the {tries} tries that each prompt had, not {k}.")
-    all_wrong = torch.ones(len(right))
+    all_wrong = torch.ones(len(right), device=right.device)
     for picked in range(k):
         all_wrong = all_wrong * (wrong - picked).clamp(min=0) / (tries - picked)
     return 1 - all_wrong
