@@ -94,7 +94,7 @@ def shuffling_envs() -> Diagram:
             for step in range(6):
                 chosen = (env, step) in steps if left < 4 else env == 1
                 d.cell(left + 0.5 * step, 1.85 - 0.4 * env, "x" * chosen, "data" if chosen else "plain")
-        d.note(left + 1.25, 0.25, "time runs along each env's row")
+        d.note(left + 1.25, 0.25, "time runs along each row")
     d.arrow(d.cell(4.1, 1.45, "$h$", "frozen", (0.35, 0.35)), (4.65, 1.45))
     return d
 
