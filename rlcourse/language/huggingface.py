@@ -81,6 +81,7 @@ class HuggingFaceModel(LanguageModel):
         arguments = inspect.signature(network.forward).parameters
         self._can_trim = "logits_to_keep" in arguments
         self._cache_name = "cache" if "cache" in arguments else "past_key_values"  # as it was once called
+        self._can_share = self._cache_name in arguments  # until its cache turns out not to suit
 
     def encode(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False, verbose=False)
@@ -108,7 +109,7 @@ class HuggingFaceModel(LanguageModel):
         def logits(tokens: Tensor) -> Tensor:
             nonlocal cache
             if cache is None:
-                output = self._run(tokens, 1, use_cache=True)
+                output = self._read(tokens, 1, use_cache=True)
             else:
                 output = self._run(tokens[:, -1:], 1, use_cache=True, **{self._cache_name: cache})
             cache = getattr(output, self._cache_name, None)  # a model without one reads it all again
@@ -117,7 +118,7 @@ class HuggingFaceModel(LanguageModel):
         return logits
 
     def for_scoring(self, places: int) -> Logits:
-        run = functools.partial(self._run, places=places, use_cache=False)
+        run = functools.partial(self._read, places=places, use_cache=False)
         return lambda tokens: run(tokens).logits
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -137,9 +138,28 @@ class HuggingFaceModel(LanguageModel):
             for name in names:
                 Path(partial, name).replace(folder / name)
 
+    def _read(self, tokens: Tensor, places: int, use_cache: bool) -> Any:
+        """A speed trick: rows that agree before their last `places`, as a group's do, have that read once."""
+        if self._can_share and tokens.shape[1] > places:
+            openings, which = tokens[:, :-places].unique(dim=0, return_inverse=True)
+            if len(openings) < len(tokens):
+                cache: Any = getattr(self._run(openings, 1, use_cache=True), self._cache_name, None)
+                self._can_share = _is_plain_attention(cache)
+                if self._can_share:
+                    cache.reorder_cache(which)  # a copy for each row, through which gradients flow back
+                    return self._run(tokens[:, -places:], places, use_cache=True, **{self._cache_name: cache})
+        return self._run(tokens, places, use_cache=use_cache)
+
     def _run(self, tokens: Tensor, places: int, **options: Any) -> Any:
         trim = {"logits_to_keep": places} if self._can_trim else {}
         return self.network(input_ids=tokens, **trim, **options)
+
+
+def _is_plain_attention(cache: Any) -> bool:
+    """Whether it holds every token's keys and values. A recurrent state may take only one token at a time."""
+    from transformers.cache_utils import DynamicCache, DynamicLayer
+
+    return type(cache) is DynamicCache and {type(layer) for layer in cache.layers} == {DynamicLayer}
 
 
 @torch.no_grad()

@@ -8,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
+from rlcourse import language
 from rlcourse.language import completions, reviews, sums
 from rlcourse.language.transformer import Attention
-from tests.language.small import FAMILIES, agent_of, every_completion, ours
+from tests.language.small import FAMILIES, agent_of, every_completion, network, ours, tokenizer
 
 each_model = pytest.mark.parametrize("kind", ["ours", *FAMILIES])
 PROMPTS = ["a", "b c d e f g h", "a b", "h", "c c", "a b c d"]
@@ -112,3 +113,24 @@ def test_the_simulated_rater_follows_bradley_and_terry():
 def test_only_the_last_answer_to_a_sum_is_paid():
     texts = ["answer 3", "think 1 1 answer 3", "answer 4", "think 3 4 8 9 4 3", "answer 3 answer 4", ""]
     assert [sums.is_right("3 1 4 1 5 9 =", text) for text in texts] == [1, 1, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("family", "changes", "shares"),
+    [
+        *((family, {}, family != "mamba") for family in FAMILIES),
+        ("mistral", FAMILIES["llama"] | {"num_key_value_heads": 1, "sliding_window": 3}, False),
+    ],
+)
+def test_a_groups_prompt_is_read_once_and_gets_the_gradient_of_every_copy(family, changes, shares):
+    model, sizes = language.from_pretrained(network(family, **changes), tokenizer()).model, []
+    batch = completions.written(model, ["c d e f", "a b c d"] * 2, ["a b", "c d", "e f", "g h"])
+    embeddings, weights = model.network.get_input_embeddings(), [*model.parameters()]
+    with embeddings.register_forward_hook(lambda _, given, __: sizes.append(given[0].shape)):
+        together = completions.log_probs(model, batch)
+    alone = torch.stack([one_at_a_time(model, *row) for row in zip(batch.prompts, batch.tokens.tolist())])
+
+    assert (sizes == [(2, 3), (4, 3)]) == shares
+    torch.testing.assert_close(together, alone)
+    gradients = [torch.autograd.grad(each.sum(), weights) for each in (together, alone)]
+    torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
