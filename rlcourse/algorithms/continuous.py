@@ -5,7 +5,7 @@ Their networks and buffers hold actions in [-1, 1], called squashed. Only the en
 
 import contextlib
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -115,13 +115,22 @@ class Learner:
             set_learning_rate(self.actor_optimizer, linear(config.learning_rate, final, progress))
             set_learning_rate(self.critic_optimizer, linear(config.critic_learning_rate, final, progress))
 
-    def critic_at_rest(self) -> contextlib.AbstractContextManager:
-        """While it judges the actor, a custom critic must not update its batch statistics. Ours has none."""
-        restore = contextlib.ExitStack()
+    @contextlib.contextmanager
+    def critic_at_rest(self) -> Iterator[None]:
+        """While it judges the actor, the critic needs no gradient, and must not update batch statistics."""
+        weights = [each for each in self.critic_optimizer.param_groups[0]["params"] if each.requires_grad]
+        was_training = self._custom and self.critic.training  # ours has no such statistics
+        for each in weights:
+            each.requires_grad = False
         if self._custom:
-            restore.callback(self.critic.train, self.critic.training)
             self.critic.eval()
-        return restore
+        try:
+            yield
+        finally:
+            for each in weights:
+                each.requires_grad = True
+            if self._custom:
+                self.critic.train(was_training)
 
 
 class Collector:

@@ -22,6 +22,7 @@ from rlcourse.algorithms.continuous import (
 from rlcourse.algorithms.dqn import td_target
 from rlcourse.parts import Batch, Equation, Network, Noise
 from rlcourse.parts.networks import Builder
+from rlcourse.parts.optimisers import backward
 from rlcourse.stepping import EnvLike, Spaces
 from rlcourse.training import Agent, Run, Training, Watch
 from rlcourse.training.config import NonNegative, Rate, choose_config
@@ -69,7 +70,7 @@ def improve(loss: Tensor, optimizer: torch.optim.Optimizer) -> float:
     optimizer.zero_grad()
     weights = [weight for weight in optimizer.param_groups[0]["params"] if weight.requires_grad]
     if weights:  # a network may be frozen for fine-tuning
-        loss.backward(inputs=weights)
+        backward(loss, weights)  # loss.backward(inputs=weights)
         optimizer.step()
     return loss.item()
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from rlcourse.parts import (
@@ -220,8 +221,7 @@ def update(
     rewards = batch.rewards * config.reward_scale
     targets = td_target(rewards, next_values, batch.terminated, batch.discount(config.gamma))
 
-    losses = huber_loss(predictions, targets) if config.loss == "huber" else (predictions - targets) ** 2
-    loss = batch.mean(losses)
+    loss = batch.mean(_losses(predictions, targets, huber_loss if config.loss == "huber" else None))
     clip = clip_gradient_values if config.clip_by == "value" else clip_gradient_norm
     gradient_step(loss, optimizer, functools.partial(clip, optimizer, config.gradient_clip))
 
@@ -300,6 +300,13 @@ def train(
                 training.log(q_loss=loss.item(), mean_q=mean_q, epsilon=online.epsilon)
         online.epsilon = config.final_epsilon
     return training.run
+
+
+def _losses(predictions: Tensor, targets: Tensor, huber: Equation | None) -> Tensor:
+    """This Huber loss or, with none, the squared error: [B], [B] -> [B]."""
+    if huber is huber_loss:  # PyTorch's gives the same numbers as ours, in one operation and not seven
+        return F.huber_loss(predictions, targets, reduction="none")
+    return (predictions - targets) ** 2 if huber is None else huber(predictions, targets)
 
 
 def _explore(agent: Agent, observations: np.ndarray, bonus: Bonus | None) -> np.ndarray:

@@ -169,7 +169,7 @@ def minibatches(batch: Batch, size: int, epochs: int) -> Iterator[Batch]:
     """Every row once an epoch, in a new order each time. An epoch's last minibatch may be smaller."""
     for _ in range(epochs):
         order = torch.randperm(len(batch.actions), device=batch.actions.device)
-        for columns in zip(*(column[order].split(size) for column in batch)):
+        for columns in zip(*(column.index_select(0, order).split(size) for column in batch)):
             yield Batch(*columns)
 
 

@@ -4,10 +4,10 @@ A speed trick: MLPs run as one, with their weights stacked. Any other network ru
 """
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from rlcourse.parts.networks import MLP
+from rlcourse.parts.shortcuts import is_hooked, plain_weights, through_weights
 
 
 def side_by_side(members: list[nn.Module]) -> nn.Module:
@@ -19,12 +19,8 @@ def side_by_side(members: list[nn.Module]) -> nn.Module:
 
 def _is_untouched(mlp: MLP) -> bool:
     """Stacking keeps only the numbers, so it would lose a hook, a frozen weight or another kind of layer."""
-    hooks = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
-    return (
-        all(type(layer) is nn.Linear and layer.bias is not None for layer in mlp.layers)
-        and all(weights.requires_grad for weights in mlp.parameters())
-        and not any(getattr(module, kind) for module in mlp.modules() for kind in hooks)
-    )
+    learns = all(weights.requires_grad for weights in mlp.parameters())
+    return learns and not is_hooked(mlp) and plain_weights(mlp.layers) is not None
 
 
 class OneByOne(nn.ModuleList):
@@ -53,12 +49,9 @@ class StackedMLPs(nn.Module):
         layers: list = list(zip(weights.values(), biases.values()))  # [C,before,after], [C,1,after]
         if only_first:
             layers = [(weight[:1], bias[:1]) for weight, bias in layers]
-        activation = (
-            torch.relu_ if self.activation is torch.relu else self.activation
-        )  # no hook sees its input
         x = x.expand(1 if only_first else self.count, *x.shape[-2:])
-        for weight, bias in layers[:-1]:
-            x = torch.baddbmm(bias, x, weight)
-            x = activation(F.layer_norm(x, x.shape[-1:]) if self.layer_norm else x)
-        weight, bias = layers[-1]
-        return torch.baddbmm(bias, x, weight)
+        return through_weights(x, layers, _batched_linear, self.activation, self.layer_norm)
+
+
+def _batched_linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return torch.baddbmm(bias, x, weight)

@@ -6,6 +6,8 @@ from torch import Tensor, nn
 
 from rlcourse.stepping import Spaces
 
+LARGE = 64  # pixels along a picture's shorter side
+
 
 class Pixels(nn.Module):
     """Takes the picture out of observation rows: [B,W] -> floats [B,C,H,W] from 0 to 1.
@@ -17,21 +19,30 @@ class Pixels(nn.Module):
 
     brightest: Tensor
 
-    def __init__(self, spaces: Spaces, active: bool = False) -> None:
+    def __init__(self, spaces: Spaces, active: bool = False, for_our_layers: bool = False) -> None:
         super().__init__()
         assert spaces.image is not None
         self.image, self.features, self.active, self.frozen = spaces.image, spaces.features, active, False
         self.register_buffer("brightest", torch.tensor(self.image.brightest))
+        self._interleaved = for_our_layers and min(self.image.shape[1:]) >= LARGE
         # A floor, in case the first pictures are all dark.
         self._seen = self.image.darkest + (self.image.brightest - self.image.darkest) / 32
+
+    @property
+    def layout(self) -> torch.memory_format:
+        """A speed trick: large pictures convolve faster with each pixel's channels side by side in memory.
+
+        The shape stays [B,C,H,W]. It is only for our layers, since `view` would refuse such a tensor.
+        """
+        return torch.channels_last if self._interleaved else torch.contiguous_format
 
     def forward(self, observations: Tensor) -> Tensor:
         image = self.image
         pictures = observations[:, : self.features].reshape(-1, *image.given)
         if image.channels_last:
             pictures = pictures.movedim(-1, -3)
-        pictures = pictures.reshape(-1, *image.shape).contiguous().float()
-        return (pictures - image.darkest) / (self.brightest - image.darkest)
+        floats = pictures.reshape(-1, *image.shape).to(torch.float32, copy=True, memory_format=self.layout)
+        return floats.sub_(image.darkest).div_(self.brightest - image.darkest)  # in place: these are large
 
     def fit(self, observations: np.ndarray) -> None:
         """Add rows [B,W] to those seen so far."""
@@ -45,7 +56,7 @@ def window(side: int) -> tuple[int, int]:
 
     From 84, that gives the DQN paper's three layers: (8, 4), (4, 2) and (3, 1).
     """
-    return (8, 4) if side >= 64 else (4, 2) if side >= 16 else (min(side, 3), 1)
+    return (8, 4) if side >= LARGE else (4, 2) if side >= 16 else (min(side, 3), 1)
 
 
 class Convolutions(nn.Module):

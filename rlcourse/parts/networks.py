@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from rlcourse.parts.images import Convolutions, Pixels
 from rlcourse.parts.masks import embedding_scores
+from rlcourse.parts.shortcuts import GLOBAL_HOOKS, plain_weights, through_weights
 from rlcourse.stepping import Spaces
 
 # A user's network: a module, or a function from (inputs, outputs) to a module.
@@ -51,6 +52,9 @@ class MLP(nn.Module):
         self.activation, self.layer_norm = activation, layer_norm
 
     def forward(self, x: Tensor) -> Tensor:
+        weights = plain_weights(self._modules["layers"])  # type: ignore[arg-type]  # quicker than self.layers
+        if weights and not any(GLOBAL_HOOKS):
+            return through_weights(x, weights, F.linear, self.activation, self.layer_norm)
         *hidden, last = self.layers
         for layer in hidden:
             x = layer(x)
@@ -178,7 +182,8 @@ class ActionScores(nn.Module):
 
 def input_layer(spaces: Spaces, active: bool, network: Network | None = None) -> Scaler | Pixels:
     """What turns rows [B,W] into a network's inputs. For a `network`, pixels go by their bounds alone."""
-    return Scaler(spaces, active) if spaces.image is None else Pixels(spaces, active and network is None)
+    ours = network is None
+    return Scaler(spaces, active) if spaces.image is None else Pixels(spaces, active and ours, ours)
 
 
 def builder(network: Network | None, filters: tuple[int, ...] = (), **mlp_options: Any) -> Builder:

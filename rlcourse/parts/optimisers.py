@@ -1,7 +1,7 @@
 """Speed tricks for a gradient step. Each gives the result of its plain PyTorch namesake in fewer calls.
 
-With a small network, the time goes on the calls and not on the arithmetic. `Adam` uses private parts of
-torch, so look here first when a new torch breaks something.
+With a small network, the time goes on the calls and not on the arithmetic. `Adam` and `backward` use
+private parts of torch, so look here first when a new torch breaks something.
 """
 
 from collections.abc import Iterable
@@ -73,6 +73,22 @@ def adam(
     if not hasattr(torch, "_fused_adam_"):
         return torch.optim.Adam(parameters, learning_rate, betas)
     return Adam(parameters, learning_rate, betas, fused=True)
+
+
+def backward(loss: Tensor, weights: list[Tensor]) -> None:
+    """`loss.backward(inputs=weights)`. For an ordinary loss, it skips the checks on the way to autograd."""
+    if type(loss) is not Tensor or loss.ndim or not loss.requires_grad or loss.dtype is not torch.float32:
+        return loss.backward(inputs=weights)
+    keep_graph = make_graph = False
+    torch.autograd.Variable._execution_engine.run_backward(
+        (loss,),
+        (torch.ones_like(loss),),
+        keep_graph,
+        make_graph,
+        tuple(weights),
+        allow_unreachable=True,
+        accumulate_grad=True,
+    )
 
 
 def gradients_of(optimizer: torch.optim.Optimizer) -> list[Tensor]:

@@ -93,6 +93,7 @@ class Spaces:
             raise ValueError('The observation holds nothing to learn from: add an "observation" entry.')
         self._read_mask(special)
         self._read_embeddings(special)
+        self._is_one_vector = isinstance(observation_space, gym_spaces.Box) and not self.masked
 
     @property
     def inputs(self) -> Any:
@@ -135,8 +136,11 @@ class Spaces:
     def write(self, rows: np.ndarray, observation: Any, mask: Any = None) -> None:
         """Fill one row [W] from one observation, or rows [N,W] from a vector env's batch of them."""
         try:
-            for part in self.parts:
-                part.write(rows, observation)
+            if self._is_one_vector and type(observation) is np.ndarray and observation.shape == rows.shape:
+                rows[...] = observation  # the usual case, which comes up for every copy at every step
+            else:
+                for part in self.parts:
+                    part.write(rows, observation)
         except (ValueError, TypeError, KeyError, IndexError) as error:
             shown = f"of shape {observation.shape}" if self.image and hasattr(observation, "shape") else ""
             raise ValueError(
