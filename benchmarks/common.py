@@ -1,12 +1,17 @@
-"""What every benchmark shares: where results go, and a description of the machine that gave them."""
+"""What every benchmark shares: its command line, where results go, and the machine that gave them."""
 
+import argparse
 import json
 import os
 import platform
 import re
-from importlib.metadata import version
+import statistics
+from collections.abc import Callable
+from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from typing import Any
+
+import torch
 
 RESULTS = Path(__file__).parent / "results"
 
@@ -27,3 +32,36 @@ def save(name: str, result: dict[str, Any]) -> None:
     path = RESULTS / f"{name}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps({**result, "machine": machine()}, indent=1) + "\n", "utf-8")
+
+
+def compare(name: str, rounds: list[dict[str, float]]) -> dict[str, Any]:
+    """Each round's figures by library, with ours first -> their medians, and ours over each other's."""
+    ours, *others = rounds[0]
+    medians = {library: statistics.median(each[library] for each in rounds) for library in rounds[0]}
+    ratios = {library: sorted(each[ours] / each[library] for each in rounds) for library in others}
+    for library, each in ratios.items():
+        print(
+            f"{name}: {medians[ours]:,.2f} against {library}'s {medians[library]:,.2f}, "
+            f"{statistics.median(each):.2f} times ({each[0]:.2f} to {each[-1]:.2f})",
+            flush=True,
+        )
+    return {"medians": medians, "ratios": ratios, "versions": {each: _version(each) for each in others}}
+
+
+def _version(library: str) -> str:
+    return version(packages_distributions()[library][0])
+
+
+def run_parts(folder: str, usage: str | None, *functions: Callable[[], dict[str, Any]]) -> None:
+    """Run those that the command line names, or all of them, and save each result in results/FOLDER."""
+    parts = {function.__name__: function for function in functions}
+    parser = argparse.ArgumentParser(description=usage, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART")
+    chosen = parser.parse_args().parts or list(parts)
+    if unknown := set(chosen) - parts.keys():
+        parser.error(f"there is no part {min(unknown)!r}: choose from {', '.join(parts)}")
+    torch.optim.Adam([torch.zeros(1)])  # the first optimiser imports a second's worth of torch
+    for name in chosen:
+        result = parts[name]()
+        save(f"{folder}/{name}", result)
+        print(name, *(f"  {key}: {value}" for key, value in result.items()), sep="\n", flush=True)

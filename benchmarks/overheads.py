@@ -3,7 +3,6 @@
 python benchmarks/overheads.py [shares] [growth] [dashboard] [sweep] [crowd] [redraw] [lab]
 """
 
-import argparse
 import contextlib
 import dataclasses
 import importlib
@@ -25,7 +24,7 @@ import matplotlib.pyplot as plt
 import torch
 from IPython.core.interactiveshell import InteractiveShell
 
-from benchmarks.common import save
+from benchmarks.common import run_parts
 from benchmarks.settings import EQUAL
 from rlcourse import experiments, explore, plots
 from rlcourse.algorithms import dqn, ppo, reinforce
@@ -33,14 +32,38 @@ from rlcourse.stepping import Envs
 
 ROOT = Path(__file__).resolve().parents[1]
 GROW = """
-import psutil, time
-from rlcourse.algorithms import {name} as algorithm
-algorithm.train("CartPole-v1", algorithm.Config(steps=3_000), watch=[])
-start, process, sizes = time.process_time(), psutil.Process(), []
-watch = lambda run: sizes.append(process.memory_info().rss / 2**20)
-algorithm.train("CartPole-v1", algorithm.Config(steps={steps}), watch=watch)
-print(time.process_time() - start, max(sizes))
+import resource, time
+import numpy as np
+import rlcourse
+from rlcourse.algorithms import alphazero, dqn, imitation, ppo
+
+def steps_of(module):
+    return lambda size: module.train("CartPole-v1", module.Config(steps=size), watch=[])
+
+def dataset(size):
+    data = rlcourse.collect(lambda seen: int(seen @ [0.1, 0.3, 2, 1] > 0), "CartPole-v1", size // 500)
+    imitation.train("CartPole-v1", imitation.Config(steps=size // 100), data=data, watch=[])
+
+def search(size):
+    agent = alphazero.make_agent("connect-four", alphazero.Config())
+    agent.moves(np.stack([agent.rules.start] * 64), size)
+
+def used():
+    return np.array([time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024])
+
+job = {job}
+job({size} // 10)  # so that imports are not counted
+before = used()
+job({size} * {times})
+print(*used() - before)
 """
+# name: (a function of the size, the smaller size)
+GROWING = {
+    "dqn steps": ("steps_of(dqn)", 40_000),
+    "ppo steps": ("steps_of(ppo)", 40_000),
+    "dataset rows": ("dataset", 40_000),
+    "simulations": ("search", 400),
+}
 
 
 def seconds(function: Callable[..., Any], *arguments: Any, **options: Any) -> float:
@@ -81,17 +104,15 @@ def shares() -> dict[str, Any]:
 
 
 def growth() -> dict[str, Any]:
-    """CPU seconds and peak megabytes, each run in a new process."""
-    return {
-        f"{name}, {steps} steps": [
-            float(x)
-            for x in subprocess.check_output(
-                [sys.executable, "-c", GROW.format(name=name, steps=steps)]
-            ).split()
-        ]
-        for name in ("dqn", "ppo")
-        for steps in (40_000, 400_000)
-    }
+    """CPU seconds and the rise in peak megabytes, at one size and at ten times that, in new processes."""
+    results = {}
+    for name, (job, size) in GROWING.items():
+        for times in (1, 10):
+            said = subprocess.check_output(
+                [sys.executable, "-c", GROW.format(job=job, size=size, times=times)]
+            )
+            results[f"{name}: {size * times}"] = dict(zip(("seconds", "megabytes"), map(float, said.split())))
+    return results
 
 
 def dashboard() -> dict[str, Any]:
@@ -204,19 +225,5 @@ def lab() -> dict[str, Any]:
     return results
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (shares, growth, dashboard, sweep, crowd, redraw, lab)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART")
-    chosen = parser.parse_args().parts or list(parts)
-    if unknown := set(chosen) - parts.keys():
-        parser.error(f"there is no part {min(unknown)!r}: choose from {', '.join(parts)}")
-    torch.optim.Adam([torch.zeros(1)])  # the first optimiser imports a second's worth of torch
-    for name in chosen:
-        result = parts[name]()
-        save(f"overheads/{name}", result)
-        print(name, *(f"  {key}: {value}" for key, value in result.items()), sep="\n", flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    run_parts("overheads", __doc__, shares, growth, dashboard, sweep, crowd, redraw, lab)

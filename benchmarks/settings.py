@@ -1,6 +1,10 @@
 """The settings that the speed benchmarks compare."""
 
+import importlib
 from typing import Any
+
+import numpy as np
+import torch
 
 from rlcourse.algorithms import a2c, ddpg, dqn, ppo, sac, td3
 
@@ -46,6 +50,46 @@ EQUAL: dict[str, tuple[str, Any, dict[str, Any]]] = {
     "ddpg": ("Pendulum-v1", ddpg.Config(**ACTOR), THEIR_ACTOR | {"action_noise": 0.3}),
     "td3": ("Pendulum-v1", td3.Config(**ACTOR), THEIR_ACTOR | {"action_noise": 0.3}),
     "sac": ("Pendulum-v1", sac.Config(**ACTOR), THEIR_ACTOR),
+}
+
+# The DQN paper's network, which is Stable-Baselines3's CnnPolicy. Our critic never shares the actor's layers.
+NATURE: dict[str, Any] = PLAIN | {"encoder": "cnn", "filters": (32, 64, 64), "hidden": (512,), "num_envs": 4}
+
+# name: (our config, their settings)
+IMAGES: dict[str, tuple[Any, dict[str, Any]]] = {
+    "dqn": (
+        dqn.Config(
+            **NATURE,
+            steps=2_000,
+            warmup_steps=400,
+            batch_size=32,
+            buffer_size=2_000,
+            learning_rate=1e-4,
+            layer_norm=False,
+            clip_by="norm",
+            gradient_clip=10,
+            tau=1,
+            target_every=250,
+        ),
+        {
+            "learning_starts": 400,
+            "batch_size": 32,
+            "buffer_size": 2_000,
+            "train_freq": 1,
+            "target_update_interval": 1_000,
+            "exploration_final_eps": 0.1,
+        },
+    ),
+    "ppo": (
+        ppo.Config(**NATURE, steps=1_536, rollout_steps=128, epochs=4, learning_rate=2.5e-4),
+        {
+            "policy_kwargs": {"share_features_extractor": False},
+            "n_steps": 128,
+            "n_epochs": 4,
+            "batch_size": 256,
+            "learning_rate": 2.5e-4,
+        },
+    ),
 }
 
 # name: (env, number of envs, steps, the RL Zoo's tuned settings)
@@ -98,3 +142,18 @@ ZOO: dict[str, tuple[str, int, int, dict[str, Any]]] = {
         },
     ),
 }
+
+
+def peer(library: str, name: str, env: Any, envs: int, seed: int, settings: dict[str, Any]) -> Any:
+    """An untrained model of Stable-Baselines3's, or of SBX's, which takes the same arguments."""
+    from stable_baselines3.common.noise import NormalActionNoise
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    torch.set_num_threads(1)
+    if "action_noise" in settings:
+        noise = NormalActionNoise(np.zeros(1), np.full(1, settings["action_noise"]))
+        settings = settings | {"action_noise": noise}
+    copies = DummyVecEnv([env] * envs)
+    policy = "CnnPolicy" if len(copies.observation_space.shape or ()) == 3 else "MlpPolicy"
+    algorithm = getattr(importlib.import_module(library), name.upper())
+    return algorithm(policy, copies, seed=seed, device="cpu", **settings)

@@ -1,131 +1,101 @@
-"""Our speed beside Stable-Baselines3's, on one thread each, taking turns. Run it on an idle machine.
+"""Steps a CPU second beside other libraries', on the same Gymnasium env and at equal settings.
 
-python benchmarks/speed.py [equal] [trained]
+python benchmarks/speed.py [vectors] [images]
+
+It needs Linux, the `peers` extra, and an idle machine.
 """
 
-import argparse
 import importlib
-import statistics
+import multiprocessing
+import os
+import resource
 import sys
 import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-import numpy as np
-import stable_baselines3 as sb3
-import torch
-from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.noise import NormalActionNoise
+import gymnasium as gym
 
-import rlcourse
-from benchmarks.common import save
-from benchmarks.settings import EQUAL, ZOO
+from benchmarks.atari import pong
+from benchmarks.common import compare, run_parts
+from benchmarks.settings import EQUAL, IMAGES, peer
 
-ROUNDS, SEEDS = 15, (1000, 1001, 1002)
+OURS, SB3, SBX = "rlcourse", "stable_baselines3", "sbx"
+IN_SBX = ("dqn", "ppo", "sac")
+ROUNDS, IMAGE_ROUNDS = 7, 3
 
 
-def peer(name: str, env: str, envs: int, seed: int, settings: dict[str, Any]) -> Any:
-    if "action_noise" in settings:
-        settings = settings | {
-            "action_noise": NormalActionNoise(np.zeros(1), np.full(1, settings["action_noise"]))
-        }
-    return getattr(sb3, name.upper())(
-        "MlpPolicy", make_vec_env(env, envs, seed), seed=seed, device="cpu", **settings
-    )
+class Stopwatch(gym.Wrapper):
+    """Starts after so many steps of this copy. By then a buffer is warm, and JAX has compiled."""
+
+    def __init__(self, env: gym.Env, skipped: int) -> None:
+        super().__init__(env)
+        self.steps, self.started = -skipped, 0.0
+
+    def step(self, action: Any) -> Any:
+        self.steps += 1
+        if self.steps == 1:
+            self.started = time.process_time()
+        return self.env.step(action)
 
 
-def equal() -> None:
-    """Steps per CPU second with the same networks, envs, batches and number of updates."""
+def steps_a_second(
+    library: str, name: str, make: Callable[[], gym.Env], config: Any, settings: dict[str, Any], seed: int
+) -> float:
+    """One run's, over its last two thirds."""
+    copies: list[Stopwatch] = []
+
+    def env() -> gym.Env:
+        copies.append(Stopwatch(make(), config.steps // config.num_envs // 3))
+        return copies[-1]
+
+    if library == OURS:
+        importlib.import_module(f"rlcourse.algorithms.{name}").train(env, config, seed=seed, watch=[])
+    else:
+        peer(library, name, env, config.num_envs, seed, settings).learn(config.steps)
+    return sum(copy.steps for copy in copies) / (time.process_time() - copies[0].started)
+
+
+def vectors() -> dict[str, Any]:
     results = {}
     for name, (env, config, settings) in EQUAL.items():
-        train, ours, theirs = importlib.import_module(f"rlcourse.algorithms.{name}").train, [], []
-        for seed in range(ROUNDS):
-            start = time.process_time()
-            ours.append(train(env, config, seed=seed, watch=[]).steps / (time.process_time() - start))
-            start = time.process_time()
-            model = peer(name, env, config.num_envs, seed, settings).learn(config.steps)
-            theirs.append(model.num_timesteps / (time.process_time() - start))
-        ratios = [a / b for a, b in zip(ours, theirs)]
-        results[name] = {"ours": ours, "theirs": theirs, "ratio": statistics.median(ratios)}
-        print(
-            f"{name}: {statistics.median(ours):,.0f} against {statistics.median(theirs):,.0f} steps a "
-            f"second, {statistics.median(ratios):.2f} times ({min(ratios):.2f} to {max(ratios):.2f})",
-            flush=True,
-        )
-    save("speed_equal", results)
+
+        def make(env: str = env) -> gym.Env:
+            return gym.make(env, disable_env_checker=True)
+
+        libraries = [OURS, SB3, SBX] if name in IN_SBX else [OURS, SB3]
+        rounds = [
+            {library: steps_a_second(library, name, make, config, settings, seed) for library in libraries}
+            for seed in range(ROUNDS)
+        ]
+        results[name] = compare(name, rounds)
+    return results
 
 
-class SameEarlyStop(BaseCallback):
-    """Validates as our preset does, and notes when it would have stopped. One run gives both times."""
-
-    def __init__(self, env: str, preset: Any, start: float) -> None:
-        super().__init__()
-        self.env, self.preset, self.start = env, preset, start
-        self.validated_at, self.validating = 0, 0.0
-        self.stopped: dict[str, float] | None = None
-
-    def _on_step(self) -> bool:
-        every, episodes = self.preset.validate_every, self.preset.validation_episodes
-        if every and not self.stopped and self.num_timesteps - self.validated_at >= every:
-            self.validated_at, before = self.num_timesteps, time.process_time()
-            envs = make_vec_env(self.env, episodes, self.num_timesteps)
-            if np.mean(evaluate_policy(self.model, envs, episodes)[0]) >= self.preset.stop_at:
-                self.stopped = {
-                    "seconds": time.process_time() - self.start,
-                    "score": score(self.model, self.env),
-                }
-            self.validating += time.process_time() - before
-        return True
+def on_pong(library: str, name: str, seed: int) -> tuple[float, float]:
+    """-> steps a second, and the most megabytes that this process has held."""
+    speed = steps_a_second(library, name, pong, *IMAGES[name], seed)
+    return speed, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def score(model: Any, env: str) -> float:
-    """Both libraries' agents go in as plain functions, so that they meet the same starts."""
-    policy = getattr(model, "act", None) or (lambda seen: model.predict(seen, deterministic=True)[0])
-    return float(rlcourse.evaluate(policy, env, episodes=30, seed=10**6).mean())
-
-
-def trained() -> None:
-    """CPU seconds to a trained agent: our preset against the RL Zoo's settings."""
-    results: dict[str, Any] = {}
-    for name, (env, envs, steps, settings) in ZOO.items():
-        module, runs = importlib.import_module(f"rlcourse.algorithms.{name}"), []
-        for seed in SEEDS:
-            start = time.process_time()
-            agent = module.train(env, seed=seed, watch=[]).agent
-            ours = {"seconds": time.process_time() - start, "score": score(agent, env)}
-            stop = SameEarlyStop(env, module.PRESETS[env], start := time.process_time())
-            model = peer(name, env, envs, seed, settings).learn(steps, callback=stop)
-            spent = time.process_time() - start
-            whole = {"seconds": spent - stop.validating, "score": score(model, env)}
-            runs.append(
-                {
-                    "seed": seed,
-                    "ours": ours,
-                    "zoo": whole,
-                    "zoo_stopped": stop.stopped or whole | {"seconds": spent},
-                }
-            )
-            print(name, runs[-1], flush=True)
-        results[name] = runs
-        save("speed_trained", results)
-
-
-def main() -> None:
-    parts = {"equal": equal, "trained": trained}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART")
-    chosen = parser.parse_args().parts or list(parts)
-    if unknown := set(chosen) - parts.keys():
-        parser.error(f"there is no part {min(unknown)!r}: choose from {', '.join(parts)}")
-    torch.set_num_threads(1)
-    torch.optim.Adam([torch.zeros(1)])  # the first optimiser imports a second's worth of torch
-    for part in chosen:
-        parts[part]()
+def images() -> dict[str, Any]:
+    """Each run has a new process, so that its memory is its own."""
+    results = {}
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        for name in IMAGES:
+            rounds = [
+                {library: pool.submit(on_pong, library, name, seed).result() for library in (OURS, SB3)}
+                for seed in range(IMAGE_ROUNDS)
+            ]
+            for column, what in enumerate((name, f"{name} megabytes")):
+                results[what] = compare(what, [{k: v[column] for k, v in each.items()} for each in rounds])
+    return results
 
 
 if __name__ == "__main__":
-    main()
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # or JAX makes a thread for each core
+    run_parts("speed", __doc__, vectors, images)
