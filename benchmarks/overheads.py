@@ -1,10 +1,13 @@
 """Where the time goes, how it grows, and what watching costs. Run it on an idle machine.
 
 python benchmarks/overheads.py [shares] [growth] [dashboard] [sweep] [crowd] [redraw] [lab]
+
+`shares` needs the `games` extra.
 """
 
 import contextlib
 import dataclasses
+import functools
 import importlib
 import io
 import os
@@ -19,18 +22,22 @@ from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+import gymnasium as gym
 import ipywidgets
 import matplotlib.pyplot as plt
 import torch
 from IPython.core.interactiveshell import InteractiveShell
 
+from benchmarks.atari import pong
 from benchmarks.common import run_parts
-from benchmarks.settings import EQUAL
+from benchmarks.settings import EQUAL, IMAGES
 from rlcourse import experiments, explore, plots
 from rlcourse.algorithms import dqn, ppo, reinforce
 from rlcourse.stepping import Envs
 
 ROOT = Path(__file__).resolve().parents[1]
+KERNELS = ("mm", "addmm", "bmm", "baddbmm", "mkldnn_convolution", "convolution_backward")
+PRODUCTS = {f"aten::{kernel}" for kernel in KERNELS}
 GROW = """
 import resource, time
 import numpy as np
@@ -88,18 +95,23 @@ class Timed:
 
 
 def shares() -> dict[str, Any]:
-    """The share of each loop spent in the env, and in matrix products, at the speed benchmark's settings."""
+    """Where each loop of the speed benchmark spends its time."""
+    tasks: dict[str, tuple[str, Any, Any]] = {
+        name: (name, functools.partial(gym.make, env, disable_env_checker=True), config)
+        for name, (env, config, _) in EQUAL.items()
+    }
+    tasks |= {f"{name} on Pong": (name, pong, config) for name, (config, _) in IMAGES.items()}
     results = {}
-    for name, (env, config, _) in EQUAL.items():
+    for label, (name, env, config) in tasks.items():
         train = importlib.import_module(f"rlcourse.algorithms.{name}").train
-        config, stepping = dataclasses.replace(config, steps=config.steps // 2), Timed(Envs, "step")
+        config, stepping = dataclasses.replace(config, steps=config.steps // 3), Timed(Envs, "step")
         with stepping.patch:
             whole = seconds(train, env, config, watch=[])
         with torch.profiler.profile() as profile:
             train(env, config, watch=[])
-        kernels = ("aten::mm", "aten::addmm", "aten::bmm", "aten::baddbmm")
-        products = sum(each.self_cpu_time_total for each in profile.key_averages() if each.key in kernels)
-        results[name] = {"env": stepping.total / whole, "products": products / 1e6 / whole}
+        events = profile.key_averages()
+        products = sum(each.self_cpu_time_total for each in events if each.key in PRODUCTS) / 1e6
+        results[label] = {"env": stepping.total / whole, "products": products / whole}
     return results
 
 

@@ -51,7 +51,8 @@ def measure(mark: marks.Mark) -> bool:
 
 
 def table() -> str:
-    lines = ["| Mark | Target | Seeds passing | Median score | Lowest | Median CPU s |", "|---" * 6 + "|"]
+    heading = "| Mark | Score to pass | Seeds passing | Median score | Lowest | Median CPU s |"
+    lines = [heading, "|---" * 6 + "|"]
     for path in sorted((RESULTS / "marks").glob("*.json")):
         result = json.loads(path.read_text("utf-8"))
         scores = [run["score"] for run in result["runs"]]
