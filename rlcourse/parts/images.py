@@ -41,7 +41,8 @@ class Pixels(nn.Module):
         pictures = observations[:, : self.features].reshape(-1, *image.given)
         if image.channels_last:
             pictures = pictures.movedim(-1, -3)
-        floats = pictures.reshape(-1, *image.shape).to(torch.float32, copy=True, memory_format=self.layout)
+        pictures = pictures.reshape(-1, *image.shape)
+        floats = pictures.to(torch.float32, copy=True, memory_format=self.layout)  # the layout is for speed
         return floats.sub_(image.darkest).div_(self.brightest - image.darkest)  # in place: these are large
 
     def fit(self, observations: np.ndarray) -> None:
