@@ -21,7 +21,7 @@ from rlcourse.checks.stages import Flaw, Stage, TextTask, WholeAgent, is_scripte
 from rlcourse.checks.symptoms import gradient_symptom, symptom
 from rlcourse.checks.text_judge import TextJudge
 from rlcourse.checks.time_limit import Endless, time_limit
-from rlcourse.checks.trials import Outcome, Trials, explain, observe
+from rlcourse.checks.trials import Outcome, Trials, observe, where
 from rlcourse.checks.values import difference, opaque_in, show, snapshot
 from rlcourse.training.seeding import seeded
 
@@ -48,7 +48,7 @@ def check(exercise: str | Exercise, answer: Function, *, seed: int = PUBLIC_SEED
             outcomes = observe(answer, marker.trials)
     except Endless as stopped:
         hint = f"This was still running after {seconds:.0f} seconds: look for a loop that never ends."
-        return Result(declared.id, "timeout", hint, explain(stopped).partition("\n")[2])
+        return Result(declared.id, "timeout", hint, where(stopped))
     return marker.mark(outcomes)
 
 

@@ -17,7 +17,7 @@ from rlcourse.checks.ladder import LINGER, ladder, likely_cause
 from rlcourse.checks.result import Result
 from rlcourse.checks.stages import Flaw, Task, WholeAgent, require
 from rlcourse.checks.time_limit import Endless, time_limit
-from rlcourse.checks.trials import Outcome, Printed, Trials, explain
+from rlcourse.checks.trials import Outcome, Printed, Trials, explain, where
 from rlcourse.debugging.abilities import Probe
 from rlcourse.debugging.runner import Finding, ask, finding
 from rlcourse.envs import probes
@@ -38,34 +38,50 @@ NOT_RESET = (
 )
 
 
+def seeds_of_tries(seed: int) -> list[int]:
+    return [each % 10**6 for each in derive_seeds(seed, len(TASK_TRIES))]
+
+
+def trouble_in(work: Callable[[], None]) -> tuple[str, str, str] | None:
+    """Run a learner's training -> the status, the hint and the details of whatever stopped it."""
+    try:
+        # Its own printing, thirty times over, would bury ours.
+        with contextlib.redirect_stdout(Printed()), contextlib.redirect_stderr(Printed()):
+            work()
+    except Endless as stopped:
+        why = str(stopped) or "It was still computing long after any agent should have finished."
+        hint = f"{why} Look for a loop that never ends, or a count of steps that never grows."
+        return "timeout", hint, where(stopped)
+    except NotImplementedError as error:
+        return "not started", "", where(error)
+    except Flaw as flaw:
+        return "wrong", str(flaw), ""
+    except (Exception, SystemExit) as error:
+        return "error", explain(error), ""
+    return None
+
+
 class Examination:
     """Trains the agent, and keeps a record of plain data. `Judge.verdict` decides what that is worth."""
 
     def __init__(self, train: Function, task: Task, seed: int) -> None:
         self.train, self.task, self.screen = train, task, sys.stdout
-        self.seeds = [each % 10**6 for each in derive_seeds(seed, 3)]
+        self.seeds = seeds_of_tries(seed)
         self.record: dict[str, Any] = {"found": {}, "scores": [], "overran": False, "trouble": None}
         self.place = ""  # where it is training now
         self.first_try = 0  # an agent that needed more steps on one probe gets them at once on the rest
 
     def run(self) -> dict[str, Any]:
-        try:
-            # Its own printing, thirty times over, would bury ours.
-            with contextlib.redirect_stdout(Printed()), contextlib.redirect_stderr(Printed()):
-                if self.climb():
-                    self.attempt_task()
-        except Endless as stopped:
-            why = str(stopped) or "It was still computing long after any agent should have finished."
-            hint = f"{why} Look for a loop that never ends, or a count of steps that never grows."
-            where = explain(stopped).partition("\n")[2]
-            self.record["trouble"] = "timeout", hint, f"{where}\nThis happened on {self.place}."
-        except NotImplementedError as error:
-            self.record["trouble"] = "not started", "", explain(error).partition("\n")[2]
-        except Flaw as flaw:
-            self.record["trouble"] = "wrong", str(flaw), ""
-        except (Exception, SystemExit) as error:
-            self.record["trouble"] = "error", explain(error), f"This happened on {self.place}."
+        if trouble := trouble_in(self.attempt_all):
+            status, hint, details = trouble
+            if status in ("timeout", "error"):
+                details += f"\nThis happened on {self.place}."
+            self.record["trouble"] = status, hint, details
         return self.record
+
+    def attempt_all(self) -> None:
+        if self.climb():
+            self.attempt_task()
 
     def climb(self) -> bool:
         """Ask each probe in turn, as far as the first failure -> whether all were passed."""

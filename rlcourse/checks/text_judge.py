@@ -1,6 +1,5 @@
 """Marking a whole language agent by what its model writes: first on a probe, and then on unseen sums."""
 
-import contextlib
 import sys
 import warnings
 from collections.abc import Sequence
@@ -10,21 +9,18 @@ import torch
 from torch import nn
 
 from rlcourse.checks.exercise import Function
-from rlcourse.checks.judge import Judge
+from rlcourse.checks.judge import TASK_TRIES, Judge, seeds_of_tries, trouble_in
 from rlcourse.checks.result import Result
-from rlcourse.checks.stages import Flaw, TextTask, require
-from rlcourse.checks.time_limit import Endless, time_limit
-from rlcourse.checks.trials import Printed, explain
+from rlcourse.checks.stages import TextTask, require
+from rlcourse.checks.time_limit import time_limit
 from rlcourse.language import sums
 from rlcourse.language.completions import generate
 from rlcourse.language.models import LanguageModel, WordModel
 from rlcourse.language.pretraining import base_agent
 from rlcourse.language.tasks import Reward
 from rlcourse.language.tensors import TensorTask, as_tensors
-from rlcourse.stepping.vector import derive_seeds
 from rlcourse.training.seeding import seeded
 
-TRIES = (1, 2, 3)  # each has a new seed, and this many times the steps
 SECONDS = 200  # of computing, for one training at the first try's steps
 PROBE_TARGET = 0.93  # the base model scores about 0.75
 
@@ -39,35 +35,27 @@ class Examination:
 
     def __init__(self, train: Function, task: TextTask, seed: int) -> None:
         self.train, self.task, self.screen = train, task, sys.stdout
-        self.seeds = [each % 10**6 for each in derive_seeds(seed, len(TRIES))]
+        self.seeds = seeds_of_tries(seed)
         # The scores of the base model, and then of each try.
         self.record: dict[str, Any] = {"probe": [], "sums": [], "trouble": None}
 
     def run(self) -> dict[str, Any]:
-        try:
-            with contextlib.redirect_stdout(Printed()), contextlib.redirect_stderr(Printed()):
-                with seeded(0):  # one step on a blank model finds an exception before the wait for a base
-                    self.learn(as_tensors(WordModel(sums.WORDS, 20, 8, 1, 1), guesses), 1, 0, 1)
-                self.say("It runs. Next comes the base model, which is pretrained once.")
-                base, task = base_agent("sums", 0, watch=[]).model, self.task
-                if self.attempt("probe", base, guesses, task.probe_steps, PROBE_TARGET):
-                    self.attempt("sums", base, sums.is_right, task.steps, task.target)
-        except Endless as stopped:
-            hint = "It was still computing long after it should have ended. Look for a loop that never does."
-            self.record["trouble"] = "timeout", hint, explain(stopped).partition("\n")[2]
-        except NotImplementedError as error:
-            self.record["trouble"] = "not started", "", explain(error).partition("\n")[2]
-        except Flaw as flaw:
-            self.record["trouble"] = "wrong", str(flaw), ""
-        except (Exception, SystemExit) as error:
-            self.record["trouble"] = "error", explain(error), ""
+        self.record["trouble"] = trouble_in(self.attempt_all)
         return self.record
+
+    def attempt_all(self) -> None:
+        with seeded(0):  # one step on a blank model finds an exception before the wait for a base
+            self.learn(as_tensors(WordModel(sums.WORDS, 20, 8, 1, 1), guesses), 1, 0, 1)
+        self.say("It runs. Next comes the base model, which is pretrained once.")
+        base, task = base_agent("sums", 0, watch=[]).model, self.task
+        if self.attempt("probe", base, guesses, task.probe_steps, PROBE_TARGET):
+            self.attempt("sums", base, sums.is_right, task.steps, task.target)
 
     def attempt(self, name: str, base: LanguageModel, pay: Reward, steps: int, target: float) -> bool:
         scores, given = self.record[name], as_tensors(base, pay)
         with seeded(0):
             scores.append(score(given.model, given))
-        for times, seed in zip(TRIES, self.seeds):
+        for times, seed in zip(TASK_TRIES, self.seeds):
             with seeded(seed):
                 given = as_tensors(base, pay)
                 scores.append(score(self.learn(given, times * steps, seed, times), given))

@@ -118,6 +118,11 @@ def explain(error: BaseException, filename: str = "") -> str:
     return f"{message}\n{where}"[:1000] + _advice(error, frames[-1].line or "")
 
 
+def where(error: BaseException) -> str:
+    """What `explain` says after the exception itself."""
+    return explain(error).partition("\n")[2]
+
+
 def _advice(error: BaseException, line: str) -> str:
     """One more line, for the errors of a first agent whose own words do not give their cause."""
     for pattern, advice in PUZZLING.items():

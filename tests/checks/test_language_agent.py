@@ -46,7 +46,7 @@ def test_an_agent_of_another_style_passes():
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_planted_bug_is_named(change, words, monkeypatch):
-    monkeypatch.setattr(text_judge, "TRIES", (1,))
+    monkeypatch.setattr(text_judge, "TASK_TRIES", (1,))
     result = check("build.train_grpo", altered(grpo, change).train)
     assert not result.passed and words in result.hint, result
 
