@@ -8,7 +8,6 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rlcourse.notices import warn
 from rlcourse.parts.datasets import Transitions
 from rlcourse.stepping import EnvLike, Spaces
 from rlcourse.stepping.making import make_env
@@ -16,7 +15,7 @@ from rlcourse.stepping.spaces import MASK
 from rlcourse.stepping.vector import MAX_STEPS, derive_seeds, reset_env, step_env
 from rlcourse.training.agent import Agent
 from rlcourse.training.config import Count, Natural, checked
-from rlcourse.training.evaluation import as_policy, require_playable
+from rlcourse.training.evaluation import as_policy, report_cut, require_playable, step_limit
 from rlcourse.training.memory import new_episode
 from rlcourse.training.seeding import seeded
 
@@ -45,9 +44,8 @@ def collect(
     with seeded(global_seed), contextlib.closing(make_env(env)) as made:
         require_playable(policy, made)
         played = [list(play_episode(act, made, each, max_steps)) for each in seeds]
-        has_limit = max_steps or getattr(made.spec, "max_episode_steps", None)
-    if not has_limit and (cut := sum(len(steps) == MAX_STEPS for steps in played)):
-        warn(f"{cut} of {episodes} episodes were cut at {MAX_STEPS:,} steps: set max_steps to choose.")
+        if not step_limit(made, max_steps):
+            report_cut(sum(len(steps) == MAX_STEPS for steps in played), episodes)
     return as_transitions([step for steps in played for step in steps])
 
 
@@ -55,7 +53,7 @@ def play_episode(
     policy: Policy, env: gym.Env, seed: int, max_steps: int | None = None
 ) -> Iterator[dict[str, Any]]:
     """A dict for each step as it is played, with an entry for each column of `Transitions`."""
-    limit = max_steps or getattr(env.spec, "max_episode_steps", None) or MAX_STEPS
+    limit = step_limit(env, max_steps) or MAX_STEPS
     spaces = Spaces(env.observation_space, env.action_space)
     with new_episode():
         observation, info = reset_env(env, seed)

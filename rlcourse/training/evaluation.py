@@ -13,6 +13,7 @@ from rlcourse.notices import warn
 from rlcourse.stepping import EnvLike, Envs, Spaces
 from rlcourse.stepping.making import make_env, make_fast_vector
 from rlcourse.stepping.matching import arranged_like, require_same_spaces
+from rlcourse.stepping.spaces import MASK
 from rlcourse.stepping.vector import MAX_STEPS, derive_seeds, not_finite, reset_env, step_env
 from rlcourse.training.agent import Agent
 from rlcourse.training.config import Count, Natural, checked
@@ -21,7 +22,7 @@ from rlcourse.training.seeding import seeded
 
 
 def evaluate(
-    agent: Agent | Callable[[Any], Any],
+    agent: Agent | Callable[..., Any],
     env: EnvLike,
     episodes: int = 100,
     seed: int = 0,
@@ -30,8 +31,9 @@ def evaluate(
 ) -> np.ndarray:
     """The undiscounted return of each of `episodes` new episodes: [episodes].
 
-    `agent` may also be a plain function from an observation to an action. An episode is cut after
-    `max_steps`, which defaults to the env's own time limit or, where it has none, to 10,000 with a warning.
+    `agent` may also be a plain function from an observation to an action. If it has a parameter `mask` with
+    no default, it gets the mask in `info`. An episode is cut after `max_steps`, which defaults to the env's
+    own time limit or, where it has none, to 10,000 with a warning.
     """
     episodes, seed = checked("episodes", episodes, Count), checked("seed", seed, Natural)
     max_steps = checked("max_steps", max_steps, Count | None)
@@ -47,8 +49,8 @@ def evaluate(
             returns, cut = _play_function(agent, env, seeds, max_steps)
         else:
             raise TypeError(f"evaluate needs an agent, such as run.agent, or a function, not {agent!r}.")
-    if cut and max_steps is None:
-        warn(f"{cut} of {episodes} episodes were cut at {MAX_STEPS:,} steps: set max_steps to choose.")
+    if max_steps is None:
+        report_cut(cut, episodes)
     return returns
 
 
@@ -79,16 +81,33 @@ def play(
     return np.concatenate(returns), cut
 
 
+def step_limit(env: gym.Env, max_steps: int | None) -> int | None:
+    """The caller's limit on an episode, or else the env's own. With neither, `MAX_STEPS` applies."""
+    return max_steps or getattr(env.spec, "max_episode_steps", None)
+
+
+def report_cut(cut: int, episodes: int) -> None:
+    if cut:
+        warn(f"{cut} of {episodes} episodes were cut at {MAX_STEPS:,} steps: set max_steps to choose.")
+
+
 def as_policy(agent: Agent | Callable[..., Any], explore: bool, user: str) -> Callable[[Any, Any], Any]:
     """An agent or a function, as a function of (observation, the mask in `info` or None)."""
     if isinstance(agent, Agent):
         return lambda observation, mask: agent.act(observation, explore, mask)
     if not callable(agent):
         raise TypeError(f"{user} needs an agent, such as run.agent, or a function, not {agent!r}.")
-    with contextlib.suppress(ValueError):  # built-in functions have no signature
-        if "mask" in inspect.signature(agent).parameters:
-            return lambda observation, mask: agent(observation, mask=mask)
+    if _mask_parameter(agent):
+        return lambda observation, mask: agent(observation, mask=mask)
     return lambda observation, mask: agent(observation)
+
+
+def _mask_parameter(function: Callable[..., Any]) -> inspect.Parameter | None:
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except ValueError:  # built-in functions have no signature
+        return None
+    return next((each for each in parameters[1:] if each.name == "mask"), None)  # after the observation
 
 
 def require_spaces(agent: Agent) -> None:
@@ -110,17 +129,21 @@ def require_playable(policy: object, env: gym.Env) -> None:
 
 
 def _play_function(
-    policy: Callable[[Any], Any], env: EnvLike, seeds: list[int], max_steps: int | None
+    policy: Callable[..., Any], env: EnvLike, seeds: list[int], max_steps: int | None
 ) -> tuple[np.ndarray, int]:
+    """Unlike `collect`, this never reads the spaces, so it plays any task, with the actions as they come."""
+    mask = _mask_parameter(policy)
+    needs_mask = mask is not None and mask.default is mask.empty
     returns, cut, steps = np.zeros(len(seeds)), 0, 0
     with contextlib.closing(make_env(env)) as made:
         require_playable(policy, made)
-        limit = max_steps or getattr(made.spec, "max_episode_steps", None) or MAX_STEPS
+        limit = step_limit(made, max_steps) or MAX_STEPS
         for episode, seed in enumerate(seeds):
             with new_episode():
-                observation, _ = reset_env(made, seed)
+                observation, info = reset_env(made, seed)
                 for _ in range(limit):
-                    observation, reward, terminated, truncated, _ = step_env(made, policy(observation))
+                    action = policy(observation, mask=info.get(MASK)) if needs_mask else policy(observation)
+                    observation, reward, terminated, truncated, info = step_env(made, action)
                     steps += 1
                     if not math.isfinite(reward):
                         raise not_finite("reward", math.isnan(reward), steps)

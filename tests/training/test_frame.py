@@ -157,3 +157,15 @@ def test_evaluating_in_waves_equals_playing_one_episode_at_a_time():
     assert len(set(returns)) > 1
     with pytest.raises(ValueError, match="use the environment it was trained on"):
         rlcourse.evaluate(agent, "Acrobot-v1")
+
+
+def test_a_function_that_needs_a_mask_scores_as_it_collects():
+    def go_right(state, mask):
+        assert mask.tolist()[:3] == [True, True, False]
+        return 1
+
+    task = "rlcourse/MaximisationBias-v0"
+    assert rlcourse.evaluate(go_right, task, 3).tolist() == [0] * 3
+    assert rlcourse.collect(go_right, task, 3).returns().tolist() == [0] * 3
+    assert rlcourse.evaluate(lambda state, mask=(1,): mask[0] if len(mask) == 1 else 0, task, 1) == [0]
+    assert rlcourse.evaluate(lambda mask: 1, task, 1) == [0]  # an observation may have any name
