@@ -145,6 +145,7 @@ def compare_curves(
     last value. With more than 20 seeds, the band holds the middle 80% of them.
     """
     window = checked("window", window, Count | None)
+    _refuse_results(groups, "curves")
     _require_groups(groups)
     seeds = {label: [_points(curve, name, window) for curve in group] for label, group in groups.items()}
     ax = axes_or_new(ax)
@@ -174,6 +175,7 @@ def compare_scores(
     ax: Axes | None = None,
 ) -> None:
     """A row for each label, with a dot for each seed and a bar at their mean. `mark` draws a line."""
+    _refuse_results(groups, "scores")
     rows = {label: np.asarray(scores, float).ravel() for label, scores in dict(groups).items()}
     _require_groups(rows)
     ax = axes_or_new(ax, (7.0, 1.0 + 0.42 * len(rows) + 0.25 * bool(title)))
@@ -201,6 +203,11 @@ def _points(curve: Curve, name: str, window: int | None) -> tuple[np.ndarray, np
     if not len(steps):
         raise ValueError(f"One of these has no {name} yet: train for more steps, or name another curve.")
     return smoothed(steps, values, window or 1)
+
+
+def _refuse_results(groups: object, method: str) -> None:
+    if callable(getattr(groups, method, None)):
+        raise ValueError(f"Pass results.{method}(), and not a sweep's results themselves.")
 
 
 def _require_groups(groups: Mapping[Any, Any]) -> None:

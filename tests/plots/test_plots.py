@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 from torch import nn
 
-from rlcourse import Run, plots
+from rlcourse import Run, experiments, plots
 from rlcourse.algorithms import ppo, reinforce
 from rlcourse.plots.curves import block_means, moving_mean, smoothed
 
@@ -57,3 +57,13 @@ def test_the_mean_has_a_point_for_each_step_when_many_episodes_end_together():
     run = Run("grpo", "sums", None, 0, None, returns=[1.0] * 8_000, ended_at=sorted([*range(80)] * 100))
     plots.learning_curve(run, window=100)
     assert len(plt.gca().lines[1].get_xdata()) == 80
+
+
+@pytest.mark.parametrize("kind", ["scores", "curves"])
+def test_a_comparison_says_how_to_get_from_a_sweep_to_its_groups(kind):
+    results = experiments.sweep(lambda a, seed: {"score": a, "returns": [a]}, {"a": 3}, 1, progress=False)
+    compare = getattr(plots, f"compare_{kind}")
+    with pytest.raises(ValueError, match=rf"Pass results\.{kind}\(\)"):
+        compare(results)
+    compare(getattr(results, kind)())
+    assert 3 in plt.gca().lines[0].get_xydata()
