@@ -1,7 +1,7 @@
 """Watchers are functions that `train` calls with the growing Run. One that returns True stops training."""
 
 import contextlib
-import dataclasses
+import copy
 import json
 import math
 import os
@@ -119,7 +119,9 @@ class SaveBest(BestSoFar):
             self.score, self._beside = None, None
 
     def _save(self, run: Run, score: float) -> None:
-        path, agent = Path(self.path).expanduser(), dataclasses.replace(run.agent, score=score)
+        # A copy, and not a new Agent, which would take any altered layers for those that it was made with.
+        path, agent = Path(self.path).expanduser(), copy.copy(run.agent)
+        agent.score = score
         if self.score is None:
             self._to_beat = _earlier_score(path, run)
         if self._to_beat > score:

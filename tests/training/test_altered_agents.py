@@ -67,6 +67,16 @@ def test_a_change_is_named_by_load_and_start_from_and_a_network_restores_it(modu
     assert module.train(TASKS[module], watch=[], start_from=agent, network=mlp).steps >= 50
 
 
+def test_a_change_is_named_in_what_save_best_writes_too(tmp_path):
+    agent, mlp = new_agent(dqn)
+    activate(mlp)
+    run = rlcourse.Run("dqn", "CartPole-v1", agent.config, 0, agent, returns=[7.0], finished=True)
+    rlcourse.SaveBest(path := tmp_path / "agent")(run)
+    with pytest.raises(ValueError, match=r"body.* is \w+.*, and here it is .*network="):
+        rlcourse.load(path)
+    assert (rlcourse.load(path, network=mlp).score, agent.score) == (7, None)
+
+
 def test_a_removed_layer_is_named_though_it_had_no_weights(tmp_path):
     network = nn.Sequential(nn.Linear(4, 2), nn.Tanh())
     agent = dqn.make_agent(spaces_of("CartPole-v1"), dqn.Config(), network)
