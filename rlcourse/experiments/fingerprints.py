@@ -24,9 +24,21 @@ import numpy as np
 import torch
 
 from rlcourse.experiments.own_modules import is_installed
+from rlcourse.training.checkpoints import bytes_of
 
 LIBRARY = Path(__file__).parents[1]
-COMPUTING = ("algorithms", "envs", "experiments", "minimal", "parts", "stepping", "training")
+# The packages whose source can change a run. A new one that trains or plays belongs here.
+COMPUTING = (
+    "algorithms",
+    "envs",
+    "experiments",
+    "games",
+    "language",
+    "minimal",
+    "parts",
+    "stepping",
+    "training",
+)
 # What Python or a decorator writes into a class or a module, and what cannot change a result.
 BOOKKEEPING = {
     *("__annotations__", "__annotate__", "__annotate_func__", "__annotations_cache__", "__builtins__"),
@@ -90,17 +102,15 @@ class Fingerprint:
         if isinstance(value, set | frozenset):  # whose order changes from one process to the next
             return sorted(value, key=lambda item: Fingerprint(item).digest)
         if isinstance(value, torch.Tensor):
-            flat = value.detach().cpu().reshape(-1).clone(memory_format=torch.contiguous_format)
-            return str(value.dtype), tuple(value.shape), value.requires_grad, flat.view(torch.uint8).numpy()
+            return str(value.dtype), tuple(value.shape), value.requires_grad, bytes_of(value)
         if type(value) is np.ndarray and not value.dtype.hasobject:
             return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()
         if isinstance(value, types.CodeType):
             names = value.co_names, value.co_varnames, value.co_freevars, value.co_exceptiontable
             return value.co_code, value.co_consts, value.co_argcount, value.co_kwonlyargcount, names
         if isinstance(value, types.ModuleType):
-            return value.__name__, _members(value) if self._is_own(value.__name__) else _version(
-                value.__name__
-            )
+            name = value.__name__
+            return name, _members(value) if self._is_own(name) else _version(name)
         if isinstance(value, type):
             if self._is_own(value.__module__) or _from_factory(value):
                 return value.__qualname__, value.__bases__, _members(value)

@@ -13,7 +13,7 @@ import pytest
 
 from rlcourse import experiments
 from rlcourse.algorithms import q_learning
-from rlcourse.experiments import sweep
+from rlcourse.experiments import fingerprints, sweep
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -187,6 +187,16 @@ def test_closures_and_the_library_count_as_code(tmp_path, monkeypatch):
     monkeypatch.setattr("rlcourse.experiments.fingerprints.LIBRARY_DIGEST", "a later rlcourse")
     here(adding(1), {"a": 0}, 1, folder=tmp_path)
     assert stored_runs(tmp_path) == 3
+
+
+@pytest.mark.parametrize("file", ["algorithms/dqn.py", "games/forest.py", "language/transformer.py"])
+def test_an_edit_to_what_trains_changes_the_digest_of_the_library(file, tmp_path, monkeypatch):
+    monkeypatch.setattr(fingerprints, "LIBRARY", tmp_path)
+    (tmp_path / file).parent.mkdir()
+    (tmp_path / file).write_text("RATE = 1")
+    before = fingerprints._library_digest()
+    (tmp_path / file).write_text("RATE = 2")
+    assert fingerprints._library_digest() != before
 
 
 def test_a_damaged_run_is_run_again(tmp_path):
