@@ -1,7 +1,9 @@
-"""Warnings that point at the user's own line, however deep in the library they arise."""
+"""Telling the user things: warnings that point at their own line, and where progress is printed."""
 
 import inspect
+import sys
 import warnings
+from typing import TextIO
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -9,3 +11,8 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("rlcourse", "contextlib"):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def progress_stream() -> TextIO:
+    """Jupyter paints stderr red, as if something had gone wrong."""
+    return sys.stdout if "ipykernel" in sys.modules else sys.stderr

@@ -13,14 +13,11 @@ from nbclient import NotebookClient
 from nbformat import NotebookNode
 from PIL import Image
 
+from rlcourse.checks.cells import METADATA
 from rlcourse.explore import stand_in
+from rlcourse.explore.explorer import WIDGET_VIEW
 
 LESSONS = Path(__file__).resolve().parents[1] / "notebooks"
-METADATA = {
-    "kernelspec": {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"},
-    "language_info": {"name": "python"},
-}
-WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 
 def shrink_png(encoded: str) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from rlcourse.catalogue import LESSONS, Lesson
 from rlcourse.checks import Exercise, bank, projects
-from rlcourse.checks.cells import Cell, code, markdown, notebook, question, solution, stub
+from rlcourse.checks.cells import Cell, check_call, code, markdown, notebook, question, solution, stub
 from rlcourse.checks.stages import Project
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -37,7 +37,7 @@ PROJECT_HOW_TO = """
 def exercise_cells(exercises: Sequence[Exercise], solved: bool) -> list[Cell]:
     cells = []
     for i, exercise in enumerate(exercises, start=1):
-        call = f'check("{exercise.id}", {exercise.name})'
+        call = check_call(exercise)
         cells.append(question(exercise, i, hints=not solved))
         if solved:
             cells += [code(solution(exercise)), markdown(exercise.explanation), code(f"assert {call}.passed")]

@@ -12,6 +12,11 @@ from rlcourse.checks.stages import Stage, WholeAgent
 
 Cell = dict[str, Any]
 
+METADATA = {
+    "kernelspec": {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"},
+    "language_info": {"name": "python"},
+}
+
 
 def markdown(*paragraphs: str) -> Cell:
     source = "\n\n".join(inspect.cleandoc(text).strip() for text in paragraphs if text.strip())
@@ -25,13 +30,12 @@ def code(*blocks: str) -> Cell:
 
 def notebook(cells: Sequence[Cell]) -> dict[str, Any]:
     """The same cells always give the same notebook, ids included."""
-    kernel = {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}
     return {
         "cells": [
             {**cell, "id": f"cell-{i}", "source": cell["source"].splitlines(keepends=True)}
             for i, cell in enumerate(cells)
         ],
-        "metadata": {"kernelspec": kernel, "language_info": {"name": "python"}},
+        "metadata": METADATA,
         "nbformat": 4,
         "nbformat_minor": 5,
     }
@@ -47,6 +51,10 @@ def question(exercise: Exercise, number: int, note: str = "", hints: bool = True
         for i, hint in enumerate(exercise.hints if hints else (), start=1)
     ]
     return markdown(f"## {number}. `{exercise.name}`", f"*{facts}*", exercise.prompt, *folded)
+
+
+def check_call(exercise: Exercise) -> str:
+    return f'check("{exercise.id}", {exercise.name})'
 
 
 def source_of(exercise: Exercise) -> str:

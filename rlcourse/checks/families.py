@@ -7,6 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from rlcourse.checks.exercise import Function, Mistake
+from rlcourse.checks.values import as_array
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +35,4 @@ def as_arrays(value: Any) -> Any:
         return {key: as_arrays(item) for key, item in value.items()}
     if isinstance(value, tuple):
         return tuple(map(as_arrays, value))
-    if isinstance(value, Tensor):
-        return (value.double() if value.is_floating_point() else value).numpy()
-    return value
+    return as_array(value) if isinstance(value, Tensor) else value

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable
 
 from rlcourse.checks.stages import Task
-from rlcourse.debugging.abilities import GAMMA, PROBES, Probe
+from rlcourse.debugging.abilities import GAMMA, Probe, probes_for
 
 LAST_OBSERVATION = Probe(
     "last_observation",
@@ -32,7 +32,7 @@ SOFT_TOLERANCES = {"action": 0.4, "patience": 0.9, "bounds": 0.8}
 
 
 def ladder(task: Task) -> list[Probe]:
-    probes = [probe for probe in PROBES if task.form == "continuous" or not probe.continuous_only]
+    probes = probes_for(task.form)
     cut = [probe.name for probe in probes].index("time_limit")
     probes[cut : cut + 1] = [probes[cut], LAST_OBSERVATION] if task.bootstraps else []
     probes += [LINGER] if task.bootstraps else []

@@ -199,15 +199,8 @@ def in_the_roles(reference: Function, names: Sequence[str]) -> Iterator[Mistake]
 
     def taking(sources: dict[int, int]) -> Function:
         def answer(*given: Any) -> Any:
-            if (
-                len(
-                    {
-                        (kind_of(given[i]), getattr(given[i], "shape", ()))
-                        for i in {*sources, *sources.values()}
-                    }
-                )
-                > 1
-            ):
+            involved = [given[i] for i in {*sources, *sources.values()}]
+            if len({(kind_of(each), getattr(each, "shape", ())) for each in involved}) > 1:
                 raise TypeError("These arguments are too unlike to be confused.")
             return reference(*(given[sources.get(i, i)] for i in range(len(given))))
 

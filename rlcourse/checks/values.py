@@ -90,7 +90,9 @@ def difference(actual: Any, expected: Any, tolerance: float | None, what: str = 
 
 def show(value: Any) -> str:
     if isinstance(value, Tensor | np.ndarray):
-        text = np.array2string(_array(value), precision=4, suppress_small=True, separator=", ", threshold=80)
+        text = np.array2string(
+            as_array(value), precision=4, suppress_small=True, separator=", ", threshold=80
+        )
         return text.replace("\n\n", "\n")
     if isinstance(value, tuple):
         return f"({', '.join(map(show, value[:40]))}{', ...' * (len(value) > 40)})"
@@ -117,14 +119,14 @@ def _serves_as_number(actual: Any, expected: Any) -> bool:
     return plain and isinstance(actual, NUMERIC)
 
 
-def _array(value: Any) -> np.ndarray:
+def as_array(value: Any) -> np.ndarray:
     if isinstance(value, Tensor):
         return (value.double() if value.is_floating_point() else value).numpy()
     return np.asarray(value)
 
 
 def _numeric_difference(actual: Any, expected: Any, tolerance: float | None, what: str) -> str:
-    mine, theirs = _array(actual), _array(expected)
+    mine, theirs = as_array(actual), as_array(expected)
     if mine.shape != theirs.shape:
         return f"{what} should have shape {list(theirs.shape)}, but it has shape {list(mine.shape)}."
     if mine.dtype.kind not in "biuf":

@@ -9,6 +9,7 @@ from pathlib import Path
 from rlcourse.checks import bank
 from rlcourse.checks.cells import (
     Cell,
+    check_call,
     code,
     markdown,
     notebook,
@@ -53,7 +54,7 @@ def common_cells(assignment: Assignment, personal: Sequence[Cell] = (), *top: st
         note += f" {ANY_WAY}" * (isinstance(item.exercise, WholeAgent) and len(items) == 1)
         cells += [question(item.exercise, number, note, assignment.hints), code(stub(item.exercise))]
         if not item.private:
-            cells.append(code(_check(item)))
+            cells.append(code(check_call(item.exercise)))
     cells += personal
     for each in assignment.written:
         cells.append(markdown(HEADING, f"*{points_text(each.points)}*", each.prompt))
@@ -106,7 +107,9 @@ def write_nbgrader(assignment: Assignment) -> Path:
             f"assert passes({str(assignment.folder.resolve())!r}, {exercise.id!r}, {exercise.name})",
         ]
         shown = (
-            "# The tests of this exercise are hidden." if item.private else f"assert {_check(item)}.passed"
+            "# The tests of this exercise are hidden."
+            if item.private
+            else f"assert {check_call(exercise)}.passed"
         )
         tests = "\n".join([shown, "### BEGIN HIDDEN TESTS", *hidden, "### END HIDDEN TESTS"])
         cells.append(
@@ -135,10 +138,6 @@ def _opening(assignment: Assignment, *more: str) -> list[Cell]:
 
 def _as_solution(lines: list[str]) -> list[str]:
     return ["### BEGIN SOLUTION", *lines, "### END SOLUTION"]
-
-
-def _check(item: Item) -> str:
-    return f'check("{item.exercise.id}", {item.exercise.name})'
 
 
 def points_text(points: float) -> str:

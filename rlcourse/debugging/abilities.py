@@ -40,8 +40,7 @@ PROBES = (
         (-1, 1),
         0.2,
         "whether each observation meets its own reward: an index that is off by one, an array that is "
-        "reused, "
-        "or [B,1] broadcast against [B] in the loss",
+        "reused, or [B,1] broadcast against [B] in the loss",
     ),
     Probe(
         "termination",
@@ -83,8 +82,7 @@ PROBES = (
         (-0.5, 0.5),
         0.25,
         "the sign of the policy's loss, whether its gradient reaches the weights, whether the stored "
-        "action is "
-        "the one taken, and exploration",
+        "action is the one taken, and exploration",
     ),
     Probe(
         "context",
@@ -118,3 +116,7 @@ PROBES = (
         continuous_only=True,
     ),
 )
+
+
+def probes_for(form: str) -> list[Probe]:
+    return [probe for probe in PROBES if form == "continuous" or not probe.continuous_only]

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from rlcourse.catalogue import ALGORITHMS
-from rlcourse.debugging.abilities import PROBES, Probe
+from rlcourse.debugging.abilities import Probe, probes_for
 from rlcourse.envs import probes
 from rlcourse.training import Agent
 from rlcourse.training.config import Natural, checked
@@ -180,7 +180,7 @@ def _caller(train: Callable[..., Any], config: Any, seed: int) -> Callable[[str,
 
 
 def _chosen(only: str | Sequence[str] | None, form: str) -> list[Probe]:
-    known = {probe.name: probe for probe in PROBES if form == "continuous" or not probe.continuous_only}
+    known = {probe.name: probe for probe in probes_for(form)}
     names = list(known) if only is None else [only] if isinstance(only, str) else list(only)
     if not names or any(name not in known for name in names):
         raise ValueError(f"only must name some of the {form} probes ({', '.join(known)}), not {only!r}.")

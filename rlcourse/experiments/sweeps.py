@@ -5,11 +5,10 @@ import dataclasses
 import functools
 import numbers
 import os
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import joblib
 import numpy as np
@@ -21,7 +20,7 @@ from rlcourse.experiments.fingerprints import Fingerprint
 from rlcourse.experiments.parcels import Parcel, presets
 from rlcourse.experiments.results import Label, Results, cause
 from rlcourse.experiments.workers import MOST_WARNINGS, Outcomes, Task, Trial
-from rlcourse.notices import warn
+from rlcourse.notices import progress_stream, warn
 from rlcourse.training.config import Count, Natural, checked
 
 _last_sweep: Results | None = None
@@ -74,7 +73,7 @@ def sweep(
     reused, todo = len(done), [task for task in tasks if task not in done]
     if reused:  # with or without a progress bar, because no fingerprint sees every change
         advice = "Pass rerun=True if something that the trial reads has changed, such as a data file."
-        print(f"Reused {reused} of {len(tasks)} runs from the folder. {advice}", file=_stream())
+        print(f"Reused {reused} of {len(tasks)} runs from the folder. {advice}", file=progress_stream())
     if here or not todo:
         finishing = workers.here(trial, settings, todo, presets())
     else:
@@ -127,15 +126,16 @@ def _elsewhere(
     return workers.on_cores(calls, jobs) if cluster is None else dask_cluster.on_cluster(calls, cluster)
 
 
-def _stream() -> TextIO:
-    return sys.stdout if "ipykernel" in sys.modules else sys.stderr  # Jupyter paints stderr red
-
-
 def _progress_bar(total: int, stored: int, shown: bool) -> tqdm:
     note = f" ({stored} from the folder)" if stored else ""
     layout = "sweep {bar:20} {n}/{total} runs" + note + ", {elapsed}{postfix}"
     return tqdm(
-        total=total, initial=stored, file=_stream(), bar_format=layout, disable=not shown, mininterval=0.25
+        total=total,
+        initial=stored,
+        file=progress_stream(),
+        bar_format=layout,
+        disable=not shown,
+        mininterval=0.25,
     )
 
 

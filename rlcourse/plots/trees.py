@@ -1,12 +1,11 @@
 """A game's search tree, and its boards."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from rlcourse.games.tree import Node
-from rlcourse.plots.style import BLUE, GREY, INK, RED, styled
+from rlcourse.plots.style import BLUE, GREY, INK, RED, axes_or_new, styled
 
 
 def search_tree(root: Node, title: str = "", ax: Axes | None = None) -> None:
@@ -34,7 +33,7 @@ def search_tree(root: Node, title: str = "", ax: Axes | None = None) -> None:
     _, columns = place(root, 0, 0)
     deepest = max(4, *(depth for _, depth, _ in nodes))
     with styled():
-        ax = ax or plt.subplots()[1]
+        ax = axes_or_new(ax)
         # The same frame for every tree, so that an explorer can draw its background once.
         ax.set(xlim=(0, 1), ylim=(-1.06, 0.06))
         ax.set_axis_off()
@@ -57,7 +56,7 @@ def search_tree(root: Node, title: str = "", ax: Axes | None = None) -> None:
 def board(cells: np.ndarray, title: str = "", ax: Axes | None = None) -> None:
     """Draw a small board [rows,columns]: X for 1, O for -1, and each empty cell's number."""
     with styled():
-        ax = ax or plt.subplots(figsize=(2, 2))[1]
+        ax = axes_or_new(ax, (2, 2))
         rows, columns = np.shape(cells)
         ax.set(xlim=(0, columns), ylim=(rows, 0), aspect="equal", title=title)
         ax.set_axis_off()

@@ -133,12 +133,12 @@ def choose_config(
     config: C | None, default: type[C], presets: Mapping[str, C], env: Any, start_from: object = None
 ) -> C:
     """The config given, else that of the agent to start from, else the preset for this id, else defaults."""
+    module = default.__module__.rpartition(".")[2]
     if config is None:
         if isinstance(inherited := getattr(start_from, "config", None), default):
             return inherited
         chosen: Any = presets[env] if isinstance(env, str) and env in presets else default()
         if (name := env_name(env).rpartition(":")[2]) in presets and name != env:
-            module = default.__module__.rpartition(".")[2]
             warn(
                 f"This run uses {module}.Config(), since only the plain id {name!r} selects its preset. "
                 f"Pass {module}.PRESETS[{name!r}] or {module}.Config() as the config, to choose."
@@ -148,7 +148,6 @@ def choose_config(
         kept = {name: getattr(inherited, name) for name in shared}
         config = dataclasses.replace(chosen, **kept) if kept else chosen
     if not isinstance(config, default):
-        module = default.__module__.rpartition(".")[2]
         example = "gamma=0.9" if hasattr(default, "gamma") else "steps=1000"
         raise TypeError(
             f"config must be a {module}.Config, such as {module}.Config({example}), not {config!r}."

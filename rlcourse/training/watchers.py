@@ -5,14 +5,13 @@ import copy
 import json
 import math
 import os
-import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from tqdm import tqdm
 
 from rlcourse.files import unused
-from rlcourse.notices import warn
+from rlcourse.notices import progress_stream, warn
 from rlcourse.training import checkpoints
 from rlcourse.training.agent import is_finite
 from rlcourse.training.config import Count, checked, describe_config
@@ -30,8 +29,7 @@ class ProgressBar:
 
     def __call__(self, run: Run) -> None:
         if self._bar is None:
-            # Jupyter paints stderr red, as if something had gone wrong.
-            stream = sys.stdout if "ipykernel" in sys.modules else sys.stderr
+            stream = progress_stream()
             layout = "{desc} {bar:20} {n:,}/{total:,} {unit}, {elapsed}{postfix}"
             label = f"{run.algorithm} on {run.env_name}"
             print(f"Using the {describe_config(run.config, run.env_name)}.", file=stream)
