@@ -41,6 +41,8 @@ __all__ = [
 
 _PACKAGES = (
     "algorithms",
+    "checks",
+    "debugging",
     "experiments",
     "explore",
     "games",
