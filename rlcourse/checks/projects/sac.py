@@ -29,8 +29,8 @@ def require_right_density(actions: Tensor, log_probs: Tensor) -> None:
     """Many draws for one state show their bell curve, and so what their log-probabilities should be."""
     u = actions.double().clamp(-1 + 1e-7, 1 - 1e-7).atanh()
     low, mean, high = u.quantile(torch.tensor([0.1587, 0.5, 0.8413]).double(), dim=0)
-    bell = torch.distributions.Normal(mean, (high - low) / 2 + 1e-9).log_prob(u)
-    slopes = (1 - u.tanh() ** 2).log()
+    normal = torch.distributions.Normal(mean, (high - low) / 2 + 1e-9)
+    bell, slopes = normal.log_prob(u), (1 - u.tanh() ** 2).log()
     candidates = {
         "": (bell - slopes).sum(1),
         "The log-probability ignores the squashing. Subtract the log of tanh's slope.": bell.sum(1),
@@ -39,7 +39,7 @@ def require_right_density(actions: Tensor, log_probs: Tensor) -> None:
         "The log-probability is a mean over the action's dimensions. Their probabilities multiply, so sum "
         "the logarithms.": (bell - slopes).mean(1),
         "The bell curve is asked about the squashed action. Its density is that of `u`, before the tanh.": (
-            torch.distributions.Normal(mean, (high - low) / 2 + 1e-9).log_prob(u.tanh()) - slopes
+            normal.log_prob(u.tanh()) - slopes
         ).sum(1),
     }
     errors = {hint: (log_probs - each).abs().median().item() for hint, each in candidates.items()}
@@ -112,8 +112,7 @@ ACTOR = Stage(
     """,
     hints=[
         "Give the last layer 2D outputs, and split them with `chunk(2, dim=1)`. The critics will need the "
-        "same "
-        "stack of layers, so write a helper function for it.",
+        "same stack of layers, so write a helper function for it.",
         "`exp` undoes a logarithm. `u` and both terms are [B,D], so sum over the last dimension.",
     ],
     explanation="""
@@ -392,8 +391,10 @@ def use_critics_update(answer: Any, weights: Tensor, temperature: float, batch: 
     return weights_of(agent)
 
 
-STALE = (
-    "Gradients that the other updates left behind leak into this step. Call `zero_grad` before `backward`."
+STALE = (  # a mistake that each of the three updates can make
+    "descend(",
+    "(lambda loss, optimizer: (loss.backward(), optimizer.step()))(",
+    "Gradients that the other updates left behind leak into this step. Call `zero_grad` before `backward`.",
 )
 UPDATE_CRITICS = Stage(
     id="build_sac.update_critics",
@@ -485,7 +486,7 @@ UPDATE_CRITICS = Stage(
             "Only the lower critic learns from each row. The minimum is for the labels: give each critic "
             "its own loss.",
         ),
-        stale_gradients=("descend(", "(lambda loss, optimizer: (loss.backward(), optimizer.step()))(", STALE),
+        stale_gradients=STALE,
     ),
 )
 
@@ -564,7 +565,7 @@ UPDATE_ACTOR = Stage(
             "return ",
             "The step is right, but you return the mean log-probability. The entropy is minus that.",
         ),
-        stale_gradients=("descend(", "(lambda loss, optimizer: (loss.backward(), optimizer.step()))(", STALE),
+        stale_gradients=STALE,
     ),
 )
 
@@ -614,7 +615,7 @@ UPDATE_TEMPERATURE = Stage(
             "log_temperature.exp() *",
             "You multiply by the temperature, which works but slows as it cools. Use its logarithm.",
         ),
-        stale_gradients=("descend(", "(lambda loss, optimizer: (loss.backward(), optimizer.step()))(", STALE),
+        stale_gradients=STALE,
     ),
 )
 
@@ -651,8 +652,8 @@ AGENT = WholeAgent(
     ),
     hints=[
         "Map each action to the bounds as your `act` does. Or, after making the agent, wrap the "
-        "environment in "
-        "`gym.wrappers.RescaleAction(env, np.float32(-1), np.float32(1))`, which does it for you.",
+        "environment in `gym.wrappers.RescaleAction(env, np.float32(-1), np.float32(1))`, which does it for "
+        "you.",
         "The pendulum never terminates: every episode is cut after 200 steps. Store `terminated` alone, and "
         "store before you reset.",
     ],
