@@ -1,6 +1,5 @@
 """Marking an answer by its behaviour: values, shapes, gradients, and inputs left unchanged."""
 
-import copy
 import dataclasses
 import functools
 import textwrap
@@ -22,7 +21,7 @@ from rlcourse.checks.symptoms import gradient_symptom, symptom
 from rlcourse.checks.text_judge import TextJudge
 from rlcourse.checks.time_limit import Endless, time_limit
 from rlcourse.checks.trials import Outcome, Trials, observe, where
-from rlcourse.checks.values import difference, opaque_in, show, snapshot
+from rlcourse.checks.values import difference, fresh, opaque_in, show, snapshot
 from rlcourse.training.seeding import seeded
 
 SIZES = (1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8)  # rising, so that the first failure is the smallest
@@ -168,7 +167,7 @@ class Marker:
         if canonical and not any(difference(r, self.expected[number].result, None) for r in results):
             for i, result in enumerate(results):
                 try:
-                    results[i] = snapshot(canonical(*copy.deepcopy((result, *self.trials.cases[number]))))
+                    results[i] = snapshot(canonical(*fresh((result, *self.trials.cases[number]))))
                 except Exception:  # such as an index out of range: the result is then compared as it is
                     results = [first.result, second.result]
                     break

@@ -1,7 +1,6 @@
 """Running an answer and recording what it did. Nothing here knows what the right result is."""
 
 import contextlib
-import copy
 import dataclasses
 import io
 import random
@@ -18,7 +17,7 @@ import torch
 
 from rlcourse.checks.exercise import Function
 from rlcourse.checks.stages import Flaw
-from rlcourse.checks.values import snapshot, state_of, tensors_in
+from rlcourse.checks.values import fresh, snapshot, state_of, tensors_in
 from rlcourse.training.seeding import seeded
 
 # Where code lives that the learner did not write.
@@ -74,7 +73,7 @@ def observe(answer: Function, trials: Trials, filename: str = "") -> list[Outcom
 
 
 def _observe_case(answer: Function, trials: Trials, number: int, filename: str) -> Outcome:
-    arguments, leaves = list(copy.deepcopy(trials.cases[number])), {}
+    arguments, leaves = list(fresh(trials.cases[number])), {}
     for i, name in enumerate(trials.parameters[: len(arguments)]):
         if name in trials.gradients and isinstance(arguments[i], torch.Tensor):
             leaves[name] = arguments[i].detach().requires_grad_()
