@@ -59,7 +59,9 @@ class Worker:
         self._stop()
 
     def _start(self) -> None:
-        command = [sys.executable, "-P", "-c", f"import {__package__}.worker as w; w.main({START_METHOD!r})"]
+        # Its imports make no garbage, and looking for some would take a fifth of their time.
+        program = f"import gc; gc.disable(); import {__package__}.worker as w; w.main({START_METHOD!r})"
+        command = [sys.executable, "-P", "-c", program]
         variables = dict(os.environ, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", CUDA_VISIBLE_DEVICES="")
         variables |= {"MPLBACKEND": "agg", "PYTHONHASHSEED": "0"}  # no windows, and sets in one order
         pipe = subprocess.PIPE

@@ -6,6 +6,7 @@ has never held the private seed, a private reference or an expected value.
 
 import contextlib
 import ctypes
+import gc
 import importlib
 import json
 import multiprocessing
@@ -100,6 +101,8 @@ def main(method: str) -> None:
     # Import now what these would import in every child.
     importlib.import_module("torch.fx.experimental.symbolic_shapes")
     torch.optim.SGD([torch.zeros(1)]).zero_grad()
+    gc.freeze()  # or a child's collector would touch, and so copy, all that they share
+    gc.enable()
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
             job = pickle.load(sys.stdin.buffer)
