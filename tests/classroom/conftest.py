@@ -35,7 +35,7 @@ def grade():
     return run
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def worker():
     with contextlib.closing(examiner.Worker()) as warm:
         yield warm

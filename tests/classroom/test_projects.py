@@ -15,7 +15,7 @@ PROJECT = projects.project("build_q_learning")
 ANSWERS = [solution(exercise) for exercise in PROJECT.exercises]
 
 
-def test_check_marks_a_solved_project_and_an_untouched_one(capsys):
+def test_check_marks_a_solved_project_and_an_untouched_one(capsys, shared_worker):
     assert main(["check", str(ROOT / "solutions" / "build_q_learning.ipynb")]) == 0
     assert "4 of 4 passed" in capsys.readouterr().out
     assert main(["check", str(ROOT / "exercises" / "build_dqn.ipynb")]) == 1
@@ -23,7 +23,7 @@ def test_check_marks_a_solved_project_and_an_untouched_one(capsys):
 
 
 @pytest.mark.parametrize("name", projects.NAMES)
-def test_the_grader_passes_the_stages_of_every_solution(name, tmp_path, capsys):
+def test_the_grader_passes_the_stages_of_every_solution(name, tmp_path, capsys, shared_worker):
     cells = json.loads((ROOT / "solutions" / f"{name}.ipynb").read_bytes())["cells"]
     stages = [cell for cell in cells if "train_" not in "".join(cell["source"])]  # nbval trains the agents
     path = hand_in(tmp_path, {"mine.ipynb": json.dumps({"cells": stages}).encode()}) / "mine.ipynb"
@@ -50,7 +50,7 @@ def test_check_judges_a_plain_file_by_its_whole_agent_alone(tmp_path, capsys):
     assert re.search(r"build.train_q_learning +passed\n1 of 1 passed", capsys.readouterr().out)
 
 
-def test_a_project_is_assigned_and_graded(tmp_path, grade):
+def test_a_project_is_assigned_and_graded(tmp_path, grade, shared_worker):
     folder = tmp_path / "hw"
     assert main(["assign", str(folder), "--exercises", "build_q_learning", "--nbgrader"]) == 0
     handout, source = ((folder / kind / "hw.ipynb").read_text("utf-8") for kind in ("handout", "nbgrader"))
@@ -74,7 +74,7 @@ def test_a_project_is_assigned_and_graded(tmp_path, grade):
     }
 
 
-def test_stages_with_networks_and_vector_envs_are_graded(tmp_path, grade):
+def test_stages_with_networks_and_vector_envs_are_graded(tmp_path, grade, shared_worker):
     stages = projects.project("build_ppo").stages
     assert main(["assign", str(tmp_path / "hw"), "--exercises", *(stage.id for stage in stages)]) == 0
     rows = grade(tmp_path / "hw", hand_in(tmp_path / "in", {"ann.ipynb": paper(*map(solution, stages))}))

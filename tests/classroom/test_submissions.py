@@ -70,8 +70,18 @@ UNREADABLE = {
 MARKUP = "raise ValueError('<script>alert(1)</script>')"
 
 
+def workers():
+    return {child for child in psutil.Process().children() if "classroom.worker" in " ".join(child.cmdline())}
+
+
 @pytest.fixture(scope="module")
-def graded(tmp_path_factory, make_assignment, grade):
+def earlier_workers():
+    """The one that other tests share, if it has been started."""
+    return workers()
+
+
+@pytest.fixture(scope="module")
+def graded(tmp_path_factory, make_assignment, grade, earlier_workers):
     folder = make_assignment(tmp_path_factory.mktemp("term"))
     files = AS_CLEAN | {f"{name}.ipynb": data for name, (data, _) in (COSTS_ONE | UNREADABLE).items()}
     files |= {"=1+1.ipynb": target_that(MARKUP), "wrong_too.ipynb": COSTS_ONE["wrong"][0]}
@@ -97,10 +107,10 @@ def test_an_unreadable_file_is_named(graded, name):
     assert (row["status"], row["total"]) == ("unreadable", "0") and UNREADABLE[name][1] in row["notes"]
 
 
-def test_no_process_is_left(graded):
+def test_no_process_is_left(graded, earlier_workers):
     commands = [" ".join(p.info["cmdline"] or []) for p in psutil.process_iter(["cmdline"])]
     assert "sleep 987.65" not in commands
-    assert not any("classroom.worker" in " ".join(child.cmdline()) for child in psutil.Process().children())
+    assert workers() <= earlier_workers
 
 
 def test_students_text_stays_text(graded):

@@ -24,7 +24,9 @@ ROOT = Path(__file__).parents[2]
 EXPECTED_VALUE = "def expected_value(q, e):\n    return q.max(1).values * (1 - e) + e * q.mean(1)"
 
 
-def test_written_marks_survive_a_regrade_and_a_late_file(tmp_path, make_assignment, grade, capsys):
+def test_written_marks_survive_a_regrade_and_a_late_file(
+    tmp_path, make_assignment, grade, capsys, shared_worker
+):
     folder = make_assignment(tmp_path, WHY)
     roster = hand_in(tmp_path, {"roster.csv": b"id\n01\n02\n"}) / "roster.csv"
     first = paper(IMPORTS, TAKEN, TARGET, prose="**Answer (why):** =A label is a constant.")
@@ -96,7 +98,7 @@ def test_the_grader_passes_the_solution_of_every_workbook(tmp_path, capsys):
     assert status == 0 and f"{count} of {count} passed" in printed, printed
 
 
-def test_check_shows_an_untouched_workbook_as_not_started(capsys):
+def test_check_shows_an_untouched_workbook_as_not_started(capsys, shared_worker):
     assert main(["check", str(ROOT / "exercises" / "04_dqn.ipynb")]) == 1
     assert capsys.readouterr().out.count("not started") == 4
 
