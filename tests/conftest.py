@@ -1,4 +1,4 @@
-"""Real JupyterLab in Chromium, started as a learner starts it, for the tests marked `browser`.
+"""Mostly real JupyterLab in Chromium, started as a learner starts it, for the tests marked `browser`.
 
     def test_a_sum(jupyter):
         notebook = jupyter.open(jupyter.write("1 + 1"))
@@ -8,6 +8,7 @@
 A module's tests share a server and a browser. Each test has its own pages and kernels.
 """
 
+import gc
 import json
 import os
 import secrets
@@ -26,6 +27,12 @@ BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
 QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 PATIENCE = 120  # seconds, for any one thing to happen on a loaded machine
 KERNEL = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
+
+gc.set_threshold(10_000)  # PyTorch and the tests' own tree are a million objects, which are no garbage
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def wait_until(condition):
@@ -135,6 +142,14 @@ class Jupyter:
         notebook = Notebook(page, path, self.expect)
         notebook.wait_for_kernel()
         return notebook
+
+
+@pytest.fixture
+def other_tests_unimported(request, monkeypatch):
+    """A sweep sends its workers whole packages, so each would import all that any test does."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("tests.") and module is not request.module and not hasattr(module, "__path__"):
+            monkeypatch.delitem(sys.modules, name)
 
 
 @pytest.fixture(scope="module")

@@ -117,7 +117,7 @@ def test_committed_outputs_are_clean(path):
     assert not re.search(r"/(home|tmp|Users|work)/| at 0x|\"None\"", shown)
 
 
-def test_the_example_of_a_sweep_shows_what_its_page_says(tmp_path, monkeypatch):
+def test_the_example_of_a_sweep_shows_what_its_page_says(tmp_path, monkeypatch, other_tests_unimported):
     monkeypatch.chdir(tmp_path)
     (example,) = re.findall(r"```python\n(.*?)```", prose(ROOT / "docs" / "sweeps.md"), re.S)
     exec(example, names := {"__name__": "__main__"})

@@ -18,7 +18,10 @@ from rlcourse import experiments
 from rlcourse.algorithms import dqn, q_learning
 from rlcourse.experiments import sweep
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("error::UserWarning"),
+    pytest.mark.usefixtures("other_tests_unimported"),
+]
 MINE = """
 import gymnasium as gym
 

@@ -15,6 +15,7 @@ from rlcourse import experiments
 from rlcourse.algorithms import q_learning
 from rlcourse.experiments import fingerprints, sweep
 
+pytestmark = pytest.mark.usefixtures("other_tests_unimported")
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 NOTEBOOK = """
