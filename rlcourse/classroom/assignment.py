@@ -5,7 +5,8 @@ import math
 import re
 import sys
 import tomllib
-import types
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
 from pathlib import Path
 from typing import Any
 
@@ -103,8 +104,9 @@ def private_items(path: Path) -> dict[str, Item]:
     """Run an instructor's file, which lists its EXERCISES and may have SETUP code for the hand-out."""
     if not path.is_file():
         raise FileNotFoundError(f"There is no exercise file {path}.")
-    module = sys.modules[f"_private_{path.stem}"] = types.ModuleType(f"_private_{path.stem}")
-    module.__file__ = str(path)
+    # With a spec of its own, or a later sweep would take a corrected file for one that is yet to be reloaded.
+    module = module_from_spec(ModuleSpec(f"_private_{path.stem}", None))
+    sys.modules[module.__name__], module.__file__ = module, str(path)
     try:
         exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
     except Exception as error:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from rlcourse.cli import main
+from rlcourse.experiments import sweep
 from tests.classroom.papers import hand_in, paper
 
 EXAMPLE = (Path(__file__).parents[2] / "examples" / "private_exercise.py").read_text("utf-8")
@@ -35,6 +36,13 @@ def assign(folder, text):
 def test_a_flawed_exercise_is_not_handed_out(tmp_path, capsys, old, new, words):
     assert old in EXAMPLE and assign(tmp_path, EXAMPLE.replace(old, new)) == 1
     assert words in capsys.readouterr().err and not (tmp_path / "hw").exists()
+
+
+@pytest.mark.filterwarnings("error:The file of _private_mine has changed")
+def test_a_sweep_does_not_take_a_file_that_was_read_again_for_a_stale_one(tmp_path):
+    for name in ("first", "second"):
+        assert assign(tmp_path / name, f"{EXAMPLE}# {name}\n") == 0
+        sweep(lambda setting, seed: 0, {"a": 0}, 1, jobs=1, progress=False)
 
 
 def test_a_corrected_reference_changes_every_mark(tmp_path, grade, shared_worker):
