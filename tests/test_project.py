@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 import pytest
 
+import rlcourse
 from tools import lowest
 
 ROOT = Path(__file__).parents[1]
@@ -76,6 +77,13 @@ def test_every_package_has_a_direction_and_nothing_of_ours_leans_on_the_old_path
         path for folder in ("rlcourse", "benchmarks", "tools") for path in ROOT.glob(f"{folder}/**/*.py")
     ]
     assert "core" not in ours(imports(*sources))
+
+
+def test_each_package_in_the_manual_is_there_after_a_plain_import():
+    packages = re.findall(
+        r"^\| `rlcourse\.(\w+)` \|", prose(ROOT / "docs" / "api.md").partition("## Tools")[2], re.M
+    )
+    assert packages and set(packages) <= set(dir(rlcourse))
 
 
 def test_a_learners_install_has_all_that_the_notebooks_and_the_library_import():
