@@ -27,6 +27,11 @@ def machine() -> dict[str, Any]:
     }
 
 
+def peak_megabytes() -> float:
+    """The most memory that this process has held, on Linux. `getrusage` would count its parent's too."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text("utf-8"))[0]) / 1024
+
+
 def save(name: str, result: dict[str, Any]) -> None:
     """Write benchmarks/results/NAME.json."""
     path = RESULTS / f"{name}.json"

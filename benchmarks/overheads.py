@@ -39,9 +39,10 @@ ROOT = Path(__file__).resolve().parents[1]
 KERNELS = ("mm", "addmm", "bmm", "baddbmm", "mkldnn_convolution", "convolution_backward")
 PRODUCTS = {f"aten::{kernel}" for kernel in KERNELS}
 GROW = """
-import resource, time
+import time
 import numpy as np
 import rlcourse
+from benchmarks.common import peak_megabytes
 from rlcourse.algorithms import alphazero, dqn, imitation, ppo
 
 def steps_of(module):
@@ -56,7 +57,7 @@ def search(size):
     agent.moves(np.stack([agent.rules.start] * 64), size)
 
 def used():
-    return np.array([time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024])
+    return np.array([time.process_time(), peak_megabytes()])
 
 job = {job}
 job({size} // 10)  # so that imports are not counted
@@ -121,7 +122,7 @@ def growth() -> dict[str, Any]:
     for name, (job, size) in GROWING.items():
         for times in (1, 10):
             said = subprocess.check_output(
-                [sys.executable, "-c", GROW.format(job=job, size=size, times=times)]
+                [sys.executable, "-c", GROW.format(job=job, size=size, times=times)], cwd=ROOT
             )
             results[f"{name}: {size * times}"] = dict(zip(("seconds", "megabytes"), map(float, said.split())))
     return results

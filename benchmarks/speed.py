@@ -8,7 +8,6 @@ It needs Linux, the `peers` extra, and an idle machine.
 import importlib
 import multiprocessing
 import os
-import resource
 import sys
 import time
 from collections.abc import Callable
@@ -21,7 +20,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import gymnasium as gym
 
 from benchmarks.atari import pong
-from benchmarks.common import compare, run_parts
+from benchmarks.common import compare, peak_megabytes, run_parts
 from benchmarks.settings import EQUAL, IMAGES, peer
 
 OURS, SB3, SBX = "rlcourse", "stable_baselines3", "sbx"
@@ -79,7 +78,7 @@ def vectors() -> dict[str, Any]:
 def on_pong(library: str, name: str, seed: int) -> tuple[float, float]:
     """-> steps a second, and the most megabytes that this process has held."""
     speed = steps_a_second(library, name, pong, *IMAGES[name], seed)
-    return speed, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return speed, peak_megabytes()
 
 
 def images() -> dict[str, Any]:

@@ -18,6 +18,7 @@ import torch
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.monitor import Monitor
 
 import rlcourse
 from benchmarks.common import save
@@ -49,6 +50,10 @@ class SameEarlyStop(BaseCallback):
         return True
 
 
+def monitored(env: str) -> gym.Env:
+    return Monitor(gym.make(env))  # as the Zoo has it
+
+
 def score(model: Any, env: str) -> float:
     """Both libraries' agents go in as plain functions, so that they meet the same starts."""
     policy = getattr(model, "act", None) or (lambda seen: model.predict(seen, deterministic=True)[0])
@@ -65,7 +70,7 @@ def main() -> None:
             agent = module.train(env, seed=seed, watch=[]).agent
             ours = {"seconds": time.process_time() - start, "score": score(agent, env)}
             stop = SameEarlyStop(env, module.PRESETS[env], start := time.process_time())
-            model = peer("stable_baselines3", name, functools.partial(gym.make, env), envs, seed, settings)
+            model = peer("stable_baselines3", name, functools.partial(monitored, env), envs, seed, settings)
             model.learn(steps, callback=stop)
             spent = time.process_time() - start
             whole = {"seconds": spent - stop.validating, "score": score(model, env)}

@@ -24,17 +24,10 @@ class Pixels(nn.Module):
         assert spaces.image is not None
         self.image, self.features, self.active, self.frozen = spaces.image, spaces.features, active, False
         self.register_buffer("brightest", torch.tensor(self.image.brightest))
-        self._interleaved = for_our_layers and min(self.image.shape[1:]) >= LARGE
+        # Another's network might call `view`, which refuses interleaved pictures.
+        self._interleaves = for_our_layers and min(self.image.shape[1:]) >= LARGE
         # A floor, in case the first pictures are all dark.
         self._seen = self.image.darkest + (self.image.brightest - self.image.darkest) / 32
-
-    @property
-    def layout(self) -> torch.memory_format:
-        """A speed trick: large pictures convolve faster with each pixel's channels side by side in memory.
-
-        The shape stays [B,C,H,W]. It is only for our layers, since `view` would refuse such a tensor.
-        """
-        return torch.channels_last if self._interleaved else torch.contiguous_format
 
     def forward(self, observations: Tensor) -> Tensor:
         image = self.image
@@ -42,7 +35,8 @@ class Pixels(nn.Module):
         if image.channels_last:
             pictures = pictures.movedim(-1, -3)
         pictures = pictures.reshape(-1, *image.shape)
-        floats = pictures.to(torch.float32, copy=True, memory_format=self.layout)  # the layout is for speed
+        pictures = interleaved(pictures) if self._interleaves else pictures.contiguous()  # only for speed
+        floats = pictures.to(torch.float32, copy=True)
         return floats.sub_(image.darkest).div_(self.brightest - image.darkest)  # in place: these are large
 
     def fit(self, observations: np.ndarray) -> None:
@@ -50,6 +44,14 @@ class Pixels(nn.Module):
         if self.active and not self.frozen:
             self._seen = max(self._seen, float(observations[:, : self.features].max()))
             self.brightest.fill_(self._seen)
+
+
+def interleaved(pictures: Tensor) -> Tensor:
+    """A speed trick: the same pictures [B,C,H,W], with each pixel's channels side by side in memory.
+
+    Large ones convolve faster so. Stacking gets there in half the time of `memory_format=channels_last`.
+    """
+    return torch.stack(pictures.unbind(dim=1), dim=-1).movedim(-1, 1)
 
 
 def window(side: int) -> tuple[int, int]:
