@@ -107,6 +107,8 @@ class Learner:
         self.critic_optimizer = adam(self.critic.parameters(), config.critic_learning_rate)
         self.updates = 0
         self._custom = not has_only_our_layers(self.critic)
+        in_actor = set(self.actor.parameters())  # a layer that both share must go on learning with the actor
+        self._critic_alone = [each for each in self.critic.parameters() if each not in in_actor]
 
     def anneal(self, progress: float) -> None:
         """Set both learning rates for this share of the run."""
@@ -118,7 +120,7 @@ class Learner:
     @contextlib.contextmanager
     def critic_at_rest(self) -> Iterator[None]:
         """While it judges the actor, the critic needs no gradient, and must not update batch statistics."""
-        weights = [each for each in self.critic_optimizer.param_groups[0]["params"] if each.requires_grad]
+        weights = [each for each in self._critic_alone if each.requires_grad]
         was_training = self._custom and self.critic.training  # ours has no such statistics
         for each in weights:
             each.requires_grad = False

@@ -1,6 +1,6 @@
 """A speed trick: a stock layer's arithmetic can be done without calling the layer, if nobody would notice.
 
-With a small network, PyTorch's bookkeeping for a module's call takes about as long as its arithmetic.
+With a small network, PyTorch's bookkeeping for each module's call is a fair share of a forward pass.
 """
 
 from collections.abc import Callable

@@ -159,7 +159,7 @@ class Envs:
         self.observations = rows
 
     def _require_finite(self, name: str, values: np.ndarray) -> None:
-        # Counting takes a third of the time of `all`, on a few numbers.
+        # On a few numbers, counting is quicker than `all`.
         if values.dtype != np.uint8 and np.count_nonzero(np.isfinite(values)) < values.size:
             raise not_finite(name, bool(np.isnan(values).any()), self.steps)
 

@@ -9,7 +9,7 @@ from gymnasium.spaces import Box, Discrete
 from torch import nn
 from torch.nn.modules.module import register_module_forward_hook
 
-from rlcourse.algorithms import dqn, td3
+from rlcourse.algorithms import ddpg, dqn, td3
 from rlcourse.algorithms.continuous import Learner
 from rlcourse.parts import MLP
 from rlcourse.parts.optimisers import backward
@@ -70,6 +70,20 @@ def test_a_critic_wakes_as_it_was_even_after_an_error():
     with pytest.raises(KeyboardInterrupt), Learner(agent.model, agent.config).critic_at_rest():
         raise KeyboardInterrupt
     assert all(each.requires_grad for each in others) and not frozen.requires_grad
+
+
+def test_a_layer_that_the_critic_shares_still_learns_from_the_actors_loss():
+    shared = nn.Linear(8, 8)
+
+    def network(inputs, outputs):
+        return nn.Sequential(nn.Linear(inputs, 8), shared, nn.Linear(8, outputs))
+
+    agent = td3.make_agent(Spaces(Box(-1, 1, (3,)), Box(-1, 1)), td3.Config(), network)
+    learner, before = Learner(agent.model, agent.config), shared.weight.clone()
+    with learner.critic_at_rest():
+        loss = ddpg.actor_loss(learner.actor, learner.critic.first, torch.randn(5, 3))
+        ddpg.improve(loss, learner.actor_optimizer)
+    assert not torch.equal(shared.weight, before)
 
 
 def test_dqn_learns_the_same_weights_from_its_written_huber_loss_as_from_pytorchs():
